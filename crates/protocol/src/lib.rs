@@ -1,0 +1,22 @@
+//! The words that every part of lathe shares. Nothing here does I/O.
+//!
+//! A front end sends [`Operation`]s to the agent loop and reads [`Event`]s. The loop writes [`Record`]s to the
+//! journal, and the conversation of [`Message`]s is a view of those.
+
+mod event;
+mod message;
+mod options;
+mod outcome;
+mod record;
+mod stream;
+mod usage;
+
+pub use event::{ApprovalRequest, Event, Operation, Progress, Prompt};
+pub use message::{Block, Image, Message, Native, Part, ToolCall, ToolResult, ToolSpec};
+pub use options::{ApprovalMode, Reasoning, SandboxChoice, SandboxState};
+pub use outcome::{Exit, Failure, Refusal, RunResult, Status};
+pub use record::{Brief, FileVersion, Prefix, PrefixReason, Record};
+pub use stream::{Line, OwnLine, SessionInfo, ToolResultLine};
+pub use usage::{BYTES_PER_TOKEN, Usage, UsageReport, estimate_tokens};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

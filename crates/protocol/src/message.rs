@@ -1,0 +1,115 @@
+//! A conversation in a form that every wire format can be written from.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// Fields that a provider sent with a block and wants back unchanged, such as a signature or an item id.
+/// They hold only while the requests keep their prefix.
+pub type Native = Map<String, Value>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Message {
+    User(Vec<Part>),
+    /// lathe's own words to the model. Formats that group by role add it to the user message before it.
+    Note(String),
+    Assistant(Vec<Block>),
+    ToolResult(ToolResult),
+    /// Tools loaded in mid-session. Sent only to models whose provider can add tools without a new prefix.
+    ToolsAdded(Vec<ToolSpec>),
+}
+
+impl Message {
+    pub fn note(text: &str) -> Self {
+        Self::Note(format!("<lathe-note>\n{text}\n</lathe-note>"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Part {
+    Text(String),
+    Image(Image),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Block {
+    Text {
+        text: String,
+        #[serde(default, skip_serializing_if = "Map::is_empty")]
+        native: Native,
+    },
+    Call(ToolCall),
+    /// Reasoning, or the record of a tool that the provider ran itself. Only that provider can read it.
+    Opaque(Native),
+}
+
+impl Block {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into(), native: Native::new() }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn as_call(&self) -> Option<&ToolCall> {
+        match self {
+            Self::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, which need not be JSON.
+    pub arguments: String,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub native: Native,
+}
+
+impl ToolCall {
+    /// Providers stream no text at all for a call without arguments.
+    pub fn parse_arguments(&self) -> serde_json::Result<Map<String, Value>> {
+        if self.arguments.trim().is_empty() { Ok(Map::new()) } else { serde_json::from_str(&self.arguments) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolResult {
+    pub call_id: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema for the arguments.
+    pub parameters: Value,
+}
+
+impl ToolSpec {
+    pub fn new(name: &str, description: &str, properties: Value, required: &[&str]) -> Self {
+        let parameters = serde_json::json!({"type": "object", "properties": properties, "required": required});
+        Self { name: name.into(), description: description.into(), parameters }
+    }
+}

@@ -1,0 +1,111 @@
+//! Choices that are spelled the same in flags, settings and events.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Reads and prints an enum by name. A variant's first name is the one printed.
+macro_rules! named {
+    ($type:ident, $what:literal, { $($variant:ident => $name:literal $(| $alias:literal)*),+ $(,)? }) => {
+        impl FromStr for $type {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                match text.trim().to_lowercase().replace('_', "-").as_str() {
+                    $($name $(| $alias)* => Ok(Self::$variant),)+
+                    _ => Err(format!("`{text}` is not {}; use one of: {}", $what, [$($name),+].join(", "))),
+                }
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.write_str(match self { $(Self::$variant => $name),+ })
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ApprovalMode {
+    Plan,
+    ReadOnly,
+    #[default]
+    Interactive,
+    Bypass,
+    AutoEdit,
+    Autopilot,
+    FullAuto,
+}
+
+named!(ApprovalMode, "an approval mode", {
+    Plan => "plan",
+    ReadOnly => "read-only",
+    Interactive => "interactive" | "suggest",
+    Bypass => "bypass",
+    AutoEdit => "auto-edit",
+    Autopilot => "autopilot",
+    FullAuto => "full-auto",
+});
+
+/// How much a model reasons. The levels are in rising order, up to `Max`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reasoning {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    ExtraHigh,
+    Max,
+    /// Reasoning, at a middle level.
+    On,
+    /// Whatever the model does when it is not told.
+    #[default]
+    Default,
+}
+
+named!(Reasoning, "a reasoning level", {
+    None => "none" | "off",
+    Minimal => "minimal",
+    Low => "low",
+    Medium => "medium",
+    High => "high",
+    ExtraHigh => "xhigh",
+    Max => "max",
+    On => "on",
+    Default => "default",
+});
+
+/// What the user asked of the sandbox.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SandboxChoice {
+    /// The approval mode decides.
+    #[default]
+    Auto,
+    /// Files limited and the network cut.
+    On,
+    /// Files limited and the network on.
+    Network,
+    Off,
+}
+
+named!(SandboxChoice, "a sandbox setting", { Auto => "auto", On => "on", Network => "network", Off => "off" });
+
+/// How commands that run unasked are confined: `on` limits files and cuts the network, `network` limits files only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxState {
+    On,
+    Network,
+    Off,
+}

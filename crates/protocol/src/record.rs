@@ -1,0 +1,82 @@
+//! What the journal holds. These types are a stored format: a change needs a migration.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Message, Status, ToolSpec, Usage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Record {
+    /// From here on requests begin differently.
+    Prefix {
+        reason: PrefixReason,
+        prefix: Prefix,
+    },
+    TurnStarted {
+        run_id: String,
+    },
+    Message(Message),
+    /// News for the model, which takes the place of what it was told on that topic.
+    Brief(Brief),
+    /// One request to a provider, however it ended.
+    ModelCall {
+        model: String,
+        usage: Usage,
+        cost_usd: Option<f64>,
+        error: Option<String>,
+    },
+    /// The gate's answer to a call. If it is allowed, this is written before the call has any effect.
+    Decision {
+        call_id: String,
+        allowed: bool,
+        reason: String,
+    },
+    /// The model has seen, or made, this version of a file.
+    FileSeen(FileVersion),
+    FileChanged {
+        path: String,
+    },
+    TurnEnded {
+        status: Status,
+    },
+}
+
+/// What stands before the messages in every request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prefix {
+    pub model: String,
+    /// Joined, these are the system prompt.
+    pub briefs: Vec<Brief>,
+    pub tools: Vec<ToolSpec>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PrefixReason {
+    SessionStarted,
+    ModelChanged,
+    ToolsChanged,
+    ImageRejected,
+    ReasoningRejected,
+}
+
+/// What the model is told on one topic: how to work, where it is, what one AGENTS.md says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    pub topic: String,
+    pub text: String,
+}
+
+impl Brief {
+    pub fn new(topic: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { topic: topic.into(), text: text.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileVersion {
+    /// Absolute, with links resolved.
+    pub path: String,
+    /// BLAKE3 of the content, in hex. `None` once the model has deleted the file.
+    pub hash: Option<String>,
+}

@@ -1,0 +1,68 @@
+//! The lines of `--json`. `docs/stream.schema.json` is derived from these types.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{ApprovalMode, Progress, RunResult, SandboxState, ToolResult};
+
+const OUTPUT_CHARACTERS: usize = 32_000;
+
+/// One line of lathe's JSON stream.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Line {
+    Event {
+        /// Counts the run's events from 1.
+        seq: u64,
+        #[serde(flatten)]
+        progress: Progress,
+    },
+    Own(OwnLine),
+}
+
+/// The lines that have no `seq`.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum OwnLine {
+    /// The first line, unless the run ends before a session begins.
+    Session(SessionInfo),
+    ToolResult(ToolResultLine),
+    /// Always the last line.
+    Result(Box<RunResult>),
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionInfo {
+    pub session_id: String,
+    pub model: String,
+    pub workspace: String,
+    pub version: String,
+    pub approval_mode: ApprovalMode,
+    pub web_search: bool,
+    pub sandbox: SandboxState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolResultLine {
+    pub call_id: String,
+    pub is_error: bool,
+    /// The first 32,000 characters of what the model was given.
+    pub output: String,
+    pub truncated: bool,
+}
+
+impl From<&ToolResult> for ToolResultLine {
+    fn from(result: &ToolResult) -> Self {
+        let cut = result.text.char_indices().nth(OUTPUT_CHARACTERS).map(|(at, _)| at);
+        Self {
+            call_id: result.call_id.clone(),
+            is_error: result.is_error,
+            output: result.text[..cut.unwrap_or(result.text.len())].to_owned(),
+            truncated: cut.is_some(),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The journal: every session's records, appended to one SQLite database.
+//!
+//! An append is in the kernel's hands when it returns, so a killed process loses nothing. A power cut can take
+//! the newest appends but corrupts nothing, and takes none up to the last [`Journal::append_durably`].
+
+mod database;
+mod journal;
+
+use std::io;
+use std::path::PathBuf;
+
+pub use database::Store;
+pub use journal::Journal;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot use {}: {source}; check its permissions and free space, or set LATHE_HOME", path.display())]
+    Folder { path: PathBuf, source: io::Error },
+    #[error("the session journal failed: {0}; check the state folder's permissions and free space")]
+    Database(#[from] rusqlite::Error),
+    #[error("the session journal holds a record that this lathe cannot read ({0}); update lathe")]
+    Record(#[from] serde_json::Error),
+    #[error("the session journal has format {0}, from a newer lathe; update lathe")]
+    NewerFormat(u32),
+    #[error("there is no session `{0}`; use -c for this folder's latest, or leave out the id to start a new one")]
+    UnknownSession(String),
+    #[error("session {0} is open in another lathe process; wait for it to end, or start a new session")]
+    InUse(String),
+}
