@@ -1,0 +1,102 @@
+//! What is known of each model: one line of `models.jsonl` each, so a start parses only the line that it needs.
+
+use lathe_protocol::{Reasoning, Usage};
+use serde::Deserialize;
+
+const MODELS: &str = include_str!("models.jsonl");
+const USD_PER_SEARCH: f64 = 0.01;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Facts {
+    #[serde(rename = "id")]
+    _id: String,
+    pub context: u64,
+    pub max_output: u64,
+    pub images: bool,
+    price: Price,
+    tier: Option<Tier>,
+    /// Empty for a model that does not reason.
+    #[serde(default)]
+    pub levels: Vec<Reasoning>,
+    /// Reasoning is given as a number of tokens rather than a level.
+    #[serde(default)]
+    pub thinking_budget: bool,
+    /// The provider can add tools in mid-conversation.
+    #[serde(default)]
+    pub late_tools: bool,
+}
+
+/// US dollars for a million tokens. The file lists the four in this order.
+#[derive(Clone, Copy, Debug, Deserialize)]
+struct Price {
+    input: f64,
+    output: f64,
+    cache_read: f64,
+    cache_write: f64,
+}
+
+/// Prices the whole of a request whose input is above a size.
+#[derive(Clone, Copy, Debug, Deserialize)]
+struct Tier {
+    above: u64,
+    price: Price,
+}
+
+impl Facts {
+    /// `name` is `provider/id`. A dated snapshot has the facts of its model.
+    pub fn of(name: &str) -> Option<Self> {
+        let find = |name: &str| {
+            let start = format!("{{\"id\":\"{name}\",");
+            MODELS.lines().find(|line| line.starts_with(&start)).and_then(|line| serde_json::from_str(line).ok())
+        };
+        find(name).or_else(|| find(without_date(name)?))
+    }
+
+    pub fn cost_usd(&self, usage: Usage) -> f64 {
+        let price = self.tier.filter(|tier| usage.prompt() > tier.above).map_or(self.price, |tier| tier.price);
+        // A model with no cache price of its own charges those tokens as plain input.
+        let or_input = |rate: f64| if rate > 0.0 { rate } else { price.input };
+        let millionths = usage.uncached as f64 * price.input
+            + usage.cache_read as f64 * or_input(price.cache_read)
+            + usage.cache_write as f64 * or_input(price.cache_write)
+            + usage.output as f64 * price.output;
+        millionths / 1e6 + usage.web_searches as f64 * USD_PER_SEARCH
+    }
+}
+
+fn without_date(name: &str) -> Option<&str> {
+    ["-20251101".len(), "-2025-11-01".len()].into_iter().find_map(|length| {
+        let (model, date) = name.split_at_checked(name.len().checked_sub(length)?)?;
+        (date.starts_with("-20") && date.bytes().filter(u8::is_ascii_digit).count() == 8).then_some(model)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_is_found_by_its_id() {
+        for line in MODELS.lines() {
+            let facts: Facts = serde_json::from_str(line).unwrap();
+            assert!(Facts::of(&facts._id).is_some(), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_dated_snapshot_is_its_model_and_another_suffix_is_not() {
+        assert!(Facts::of("anthropic/claude-haiku-4-5-20251001").is_some());
+        assert!(Facts::of("openai/gpt-4o-2024-11-20").is_some());
+        assert!(Facts::of("openai/gpt-4o-audio").is_none());
+    }
+
+    #[test]
+    fn each_kind_of_token_has_its_price_and_a_tier_prices_the_whole_request() {
+        let facts = Facts::of("openai/gpt-6.3-astra").unwrap();
+        let small = Usage { uncached: 1000, cache_read: 100_000, cache_write: 2000, output: 500, web_searches: 1 };
+        assert!((facts.cost_usd(small) - (0.008 + 0.04 + 0.02 + 0.02 + 0.01)).abs() < 1e-12);
+        let large = Usage { uncached: 300_000, output: 1000, ..Usage::default() };
+        assert!((facts.cost_usd(large) - (4.8 + 0.06)).abs() < 1e-12);
+    }
+}

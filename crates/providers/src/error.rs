@@ -1,0 +1,125 @@
+//! What went wrong with a model call, sorted by what can be done about it.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+const MESSAGE_CHARACTERS: usize = 600;
+
+const OVERFLOW: &[&str] = &[
+    "prompt is too long",
+    "input is too long",
+    "exceeds the context window",
+    "maximum prompt length",
+    "maximum context length",
+    "available context size",
+    "greater than the context length",
+    "context_length_exceeded",
+    "request_too_large",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Overload, a rate limit, or a stream that was cut, stalled or garbled.
+    Transient,
+    /// No connection could be made.
+    Unreachable,
+    Credentials,
+    /// The request is larger than the model takes.
+    Overflow,
+    ImageRejected,
+    /// The provider holds that earlier reasoning belongs to another conversation.
+    ReasoningRejected,
+    /// The same request would fail again.
+    Permanent,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct ProviderError {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub(crate) retry_after: Option<Duration>,
+}
+
+impl ProviderError {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None }
+    }
+
+    pub(crate) fn transient(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Transient, message)
+    }
+
+    pub(crate) fn from_response(status: u16, body: &str) -> Self {
+        let parsed = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
+        let message = format!("the provider answered {status}: {}", describe(&parsed));
+        Self::new(classify(Some(status), &parsed), message)
+    }
+
+    /// An error that arrived inside a stream that began well.
+    pub(crate) fn from_event(error: &Value) -> Self {
+        let status = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+        Self::new(classify(status, error), format!("the provider reported an error: {}", describe(error)))
+    }
+}
+
+impl From<serde_json::Error> for ProviderError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::transient(format!("the provider sent an event that cannot be read: {error}"))
+    }
+}
+
+fn describe(body: &Value) -> String {
+    let fields = [&body["error"]["message"], &body["message"], &body["error"], &body["detail"], body];
+    let text = fields.into_iter().find_map(Value::as_str).map_or_else(|| body.to_string(), str::to_owned);
+    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MESSAGE_CHARACTERS).collect()
+}
+
+fn classify(status: Option<u16>, body: &Value) -> ErrorKind {
+    let text = body.to_string().to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    match status {
+        Some(401) => ErrorKind::Credentials,
+        _ if says(&["insufficient_quota", "_spend_limit_reached", "usage_limit_reached"]) => ErrorKind::Permanent,
+        Some(403) => ErrorKind::Credentials,
+        Some(408 | 409 | 429) => ErrorKind::Transient,
+        _ if says(OVERFLOW) => ErrorKind::Overflow,
+        // llama.cpp says it with a 500.
+        _ if says(&["image input is not supported"]) => ErrorKind::ImageRejected,
+        Some(500..) => ErrorKind::Transient,
+        _ if says(&["bound to a different conversation", "invalid `signature`", "invalid_encrypted_content"]) => {
+            ErrorKind::ReasoningRejected
+        }
+        _ if says(&["image", "multimodal", "vision"]) => ErrorKind::ImageRejected,
+        Some(413) => ErrorKind::Overflow,
+        Some(_) => ErrorKind::Permanent,
+        None if says(&["authentication_error", "invalid_api_key"]) => ErrorKind::Credentials,
+        None if says(&["invalid_request", "invalid_prompt", "permission_error", "billing_error"]) => {
+            ErrorKind::Permanent
+        }
+        None => ErrorKind::Transient,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_are_sorted_by_status_and_words() {
+        let cases = [
+            (529, r#"{"error":{"type":"overloaded_error","message":"Overloaded"}}"#, ErrorKind::Transient),
+            (502, "<html>Bad gateway</html>", ErrorKind::Transient),
+            (429, r#"{"error":{"code":"insufficient_quota","message":"Pay up"}}"#, ErrorKind::Permanent),
+            (429, r#"{"error":{"message":"The prompt is too long for your rate"}}"#, ErrorKind::Transient),
+            (400, r#"{"error":{"message":"prompt is too long: 300000 tokens"}}"#, ErrorKind::Overflow),
+            (400, r#"{"error":{"message":"Could not process image"}}"#, ErrorKind::ImageRejected),
+            (404, r#"{"error":"model not found"}"#, ErrorKind::Permanent),
+            (401, "", ErrorKind::Credentials),
+        ];
+        for (status, body, kind) in cases {
+            assert_eq!(ProviderError::from_response(status, body).kind, kind, "{body}");
+        }
+    }
+}

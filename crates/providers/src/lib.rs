@@ -1,0 +1,61 @@
+//! Talking to models.
+//!
+//! A [`Model`] names a provider and what the catalogue knows. A [`Client`] turns a [`Request`] into a [`Call`],
+//! and each attempt of that call gives either a whole [`Reply`] or a [`ProviderError`], never part of a reply.
+
+mod catalogue;
+mod client;
+mod error;
+mod model;
+mod retry;
+mod stream;
+mod tls;
+mod wire;
+
+use lathe_protocol::{Block, Message, Reasoning, ToolSpec};
+
+pub use client::{Call, Client};
+pub use error::{ErrorKind, ProviderError};
+pub use model::{Model, secret_variables};
+
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub messages: &'a [Message],
+    pub reasoning: Reasoning,
+    /// False keeps the tools listed, for the cache's sake, but lets the model call none.
+    pub allow_calls: bool,
+    /// The same for all requests that share a prefix.
+    pub cache_key: &'a str,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Reply {
+    pub blocks: Vec<Block>,
+    pub stop: Stop,
+}
+
+impl Reply {
+    /// All that the model said.
+    pub fn text(&self) -> String {
+        self.blocks.iter().filter_map(Block::as_text).collect()
+    }
+
+    /// The text without the running commentary that some models mark as such.
+    pub fn answer(&self) -> String {
+        let is_final = |block: &&Block| matches!(block, Block::Text { native, .. } if native.get("phase").is_some_and(|phase| phase == "final_answer"));
+        let marked: String = self.blocks.iter().filter(is_final).filter_map(Block::as_text).collect();
+        if marked.is_empty() { self.text() } else { marked }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    /// The model is done, or waits for the results of its calls. Servers mix up the two, so look at the blocks.
+    Complete,
+    /// The output limit cut the last block short.
+    Length,
+    /// The provider wants the reply sent back in order to go on.
+    Paused,
+    Refused(String),
+}

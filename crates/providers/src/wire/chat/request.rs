@@ -1,0 +1,165 @@
+use std::borrow::Cow;
+
+use lathe_protocol::{Block, Image, Message, Native, Part, ToolCall, ToolSpec};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::THINKING_PARTS;
+use crate::wire::{data_url, sendable_arguments};
+use crate::{Model, Request};
+
+#[derive(Serialize)]
+pub struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    stream_options: Value,
+    #[serde(flatten)]
+    options: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: &'a ToolSpec,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "lowercase")]
+enum Turn<'a> {
+    System {
+        content: &'a str,
+    },
+    User {
+        content: Content<'a>,
+    },
+    Assistant {
+        content: Content<'a>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<Call<'a>>,
+        #[serde(flatten)]
+        reasoning: Cow<'a, Native>,
+    },
+    Tool {
+        tool_call_id: &'a str,
+        content: &'a str,
+    },
+}
+
+/// Plain text wherever it will do, since not every server takes a list.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Value>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Call<'a> {
+    id: &'a str,
+    function: Function<'a>,
+    #[serde(flatten)]
+    native: &'a Native,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
+pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
+    let mut options = Map::new();
+    if let Some(level) = model.level_for(request.reasoning) {
+        options.insert("reasoning_effort".into(), level.to_string().into());
+    }
+    if !request.allow_calls && !request.tools.is_empty() {
+        options.insert("tool_choice".into(), "none".into());
+    }
+    let always_reasoning = model.id.to_lowercase().contains("deepseek");
+    let mut messages = vec![Turn::System { content: request.system }];
+    // A tool message holds only text, and nothing may come between the results of one reply.
+    let mut images = Vec::new();
+    for message in request.messages {
+        if !matches!(message, Message::ToolResult(_)) {
+            show_images(&mut messages, &mut images);
+        }
+        match message {
+            Message::User(parts) => messages.push(Turn::User { content: user_content(parts) }),
+            Message::Note(note) => add_note(&mut messages, note),
+            Message::Assistant(blocks) => messages.push(assistant(blocks, always_reasoning)),
+            Message::ToolResult(result) => {
+                messages.push(Turn::Tool { tool_call_id: &result.call_id, content: &result.text });
+                images.extend(result.image.iter().map(image_part));
+            }
+            Message::ToolsAdded(_) => {}
+        }
+    }
+    show_images(&mut messages, &mut images);
+    let tools = request.tools.iter().map(|function| Tool { function }).collect();
+    Body { model: &model.id, stream: true, stream_options: json!({"include_usage": true}), options, tools, messages }
+}
+
+fn text_part(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn image_part(image: &Image) -> Value {
+    json!({"type": "image_url", "image_url": {"url": data_url(image)}})
+}
+
+fn show_images(messages: &mut Vec<Turn<'_>>, images: &mut Vec<Value>) {
+    if !images.is_empty() {
+        let parts = [text_part("The images from the tool results above:")].into_iter().chain(images.drain(..));
+        messages.push(Turn::User { content: Content::Parts(parts.collect()) });
+    }
+}
+
+fn user_content(parts: &[Part]) -> Content<'_> {
+    let texts = parts.iter().map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None });
+    let part = |part: &Part| match part {
+        Part::Text(text) => text_part(text),
+        Part::Image(image) => image_part(image),
+    };
+    match texts.collect::<Option<Vec<_>>>() {
+        Some(texts) => Content::Text(texts.join("\n\n").into()),
+        None => Content::Parts(parts.iter().map(part).collect()),
+    }
+}
+
+/// Many chat templates refuse two user messages in a row.
+fn add_note<'a>(messages: &mut Vec<Turn<'a>>, note: &'a str) {
+    match messages.last_mut() {
+        Some(Turn::User { content: Content::Text(text) }) => text.to_mut().extend(["\n\n", note]),
+        Some(Turn::User { content: Content::Parts(parts) }) => parts.push(text_part(note)),
+        _ => messages.push(Turn::User { content: Content::Text(note.into()) }),
+    }
+}
+
+fn assistant(blocks: &[Block], always_reasoning: bool) -> Turn<'_> {
+    let text: String = blocks.iter().filter_map(Block::as_text).collect();
+    let mut reasoning = match blocks.first() {
+        Some(Block::Opaque(fields)) => Cow::Borrowed(fields),
+        _ => Cow::default(),
+    };
+    if always_reasoning && reasoning.is_empty() {
+        reasoning.to_mut().insert("reasoning_content".into(), "".into());
+    }
+    let content = match reasoning.contains_key(THINKING_PARTS).then(|| reasoning.to_mut().shift_remove(THINKING_PARTS))
+    {
+        Some(thinking) => {
+            let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": thinking}]});
+            Content::Parts([thinking].into_iter().chain((!text.is_empty()).then(|| text_part(&text))).collect())
+        }
+        None => Content::Text(text.into()),
+    };
+    Turn::Assistant { content, tool_calls: blocks.iter().filter_map(Block::as_call).map(call).collect(), reasoning }
+}
+
+fn call(call: &ToolCall) -> Call<'_> {
+    let function = Function { name: &call.name, arguments: sendable_arguments(call) };
+    Call { id: &call.id, function, native: &call.native }
+}

@@ -1,0 +1,4 @@
+//! OpenAI Responses, with nothing stored at the provider.
+
+pub mod reply;
+pub mod request;
