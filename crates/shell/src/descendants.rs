@@ -1,0 +1,165 @@
+//! Every process that commands start, however it detaches itself.
+//!
+//! lathe makes itself the parent of their orphans, so a daemon that forks twice and calls `setsid` is still among
+//! its descendants and can be stopped. In return it must reap those orphans, as init would have.
+
+use std::collections::HashSet;
+use std::sync::{Mutex, Once, PoisonError};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Time to clean up between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(1);
+const GIVE_UP: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(5);
+
+static ADOPTING: Once = Once::new();
+/// The shells that are being waited for, whose exit status the reaper must leave alone.
+static LEADERS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+
+fn leaders() -> std::sync::MutexGuard<'static, Vec<Pid>> {
+    LEADERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A command's shell. Its process id also names the command's group and session.
+pub struct Leader(Pid);
+
+impl Leader {
+    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+        ADOPTING.call_once(|| {
+            if let Ok(mut exits) = signal(SignalKind::child())
+                && process::set_child_subreaper(Some(process::getpid())).is_ok()
+            {
+                tokio::spawn(async move {
+                    while exits.recv().await.is_some() {
+                        // The pause lets a shell's own waiter go first.
+                        tokio::time::sleep(4 * POLL).await;
+                        while !reap_orphans() {
+                            tokio::time::sleep(4 * POLL).await;
+                        }
+                    }
+                });
+            }
+        });
+        let mut leaders = leaders();
+        let child = command.spawn()?;
+        let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let pid = pid.ok_or_else(|| io::Error::other("the shell has no process id"))?;
+        leaders.push(pid);
+        Ok((child, Self(pid)))
+    }
+
+    pub fn pid(&self) -> Pid {
+        self.0
+    }
+}
+
+impl Drop for Leader {
+    fn drop(&mut self) {
+        leaders().retain(|pid| *pid != self.0);
+    }
+}
+
+/// False if it must be tried again, because the next dead child belongs to another waiter.
+fn reap_orphans() -> bool {
+    let leaders = leaders();
+    while let Some(pid) = next_dead_child() {
+        if leaders.contains(&pid) {
+            return false;
+        }
+        if process::getsid(Some(pid)) == process::getsid(None) {
+            // Not a command's, so whoever started it collects it.
+            return true;
+        }
+        let _ = process::waitpid(Some(pid), WaitOptions::NOHANG);
+    }
+    true
+}
+
+fn next_dead_child() -> Option<Pid> {
+    // SAFETY: all zeroes are a valid `siginfo_t`, and `waitid` writes only to it. The id stays 0 if no child is dead.
+    let pid = unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_ALL, 0, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+        info.si_pid()
+    };
+    Pid::from_raw(pid)
+}
+
+pub fn group_lives(group: Pid) -> bool {
+    process::test_kill_process_group(group).is_ok()
+}
+
+/// Stops one command, with all that it started.
+pub fn stop_session(leader: Pid) {
+    stop(|process| process.session == leader.as_raw_pid());
+}
+
+/// Stops whatever any command has left running. To be called before the program exits.
+pub fn stop_all() {
+    if ADOPTING.is_completed() {
+        // Children in lathe's own session are not commands: `lathe > >(tee log)` gives it one.
+        let (own_pid, own_session) = (process::getpid().as_raw_pid(), Process::read("self").map(|own| own.session));
+        stop(|process| process.parent == own_pid && Some(process.session) != own_session);
+    }
+    crate::watchdog::dismiss();
+}
+
+/// Stops the processes that `is_root` picks, their descendants, and all that share a session with any of those.
+fn stop(is_root: impl Fn(&Process) -> bool) {
+    let started = Instant::now();
+    let (mut sessions, mut warned) = (HashSet::new(), HashSet::new());
+    while started.elapsed() < GIVE_UP {
+        let mut others = Process::all();
+        let mut victims = HashSet::new();
+        loop {
+            let belongs = |p: &mut Process| is_root(p) || sessions.contains(&p.session) || victims.contains(&p.parent);
+            let found: Vec<_> = others.extract_if(.., belongs).collect();
+            if found.is_empty() {
+                break;
+            }
+            sessions.extend(found.iter().map(|process| process.session));
+            victims.extend(found.iter().map(|process| process.pid));
+        }
+        if victims.is_empty() {
+            return;
+        }
+        for pid in victims.into_iter().filter_map(Pid::from_raw) {
+            if started.elapsed() > GRACE {
+                let _ = process::kill_process(pid, Signal::KILL);
+            } else if warned.insert(pid) {
+                let _ = process::kill_process(pid, Signal::TERM);
+            }
+        }
+        thread::sleep(POLL);
+    }
+}
+
+struct Process {
+    pid: i32,
+    parent: i32,
+    session: i32,
+}
+
+impl Process {
+    fn all() -> Vec<Self> {
+        let names =
+            fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|e| e.file_name().into_string().ok());
+        names.filter(|name| name.starts_with(|c: char| c.is_ascii_digit())).filter_map(|pid| Self::read(&pid)).collect()
+    }
+
+    /// `None` for a process that has ended.
+    fn read(pid: &str) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The program's name stands in brackets and can hold anything.
+        let (pid, after_name) = (stat.split(' ').next()?, stat.rsplit_once(") ")?.1);
+        let [state, parent, _group, session] = after_name.split(' ').take(4).collect::<Vec<_>>().try_into().ok()?;
+        let process = Self { pid: pid.parse().ok()?, parent: parent.parse().ok()?, session: session.parse().ok()? };
+        (state != "Z").then_some(process)
+    }
+}

@@ -1,0 +1,168 @@
+//! One command, from its start to its digest.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use lathe_policy::Confinement;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
+use tokio::process::{Child, Command};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use crate::capture::Capture;
+use crate::descendants::{self, Leader};
+use crate::log::Log;
+use crate::{Sandbox, find_program, watchdog};
+
+/// Long enough for a background command to show that it could not start.
+const BACKGROUND_WAIT: Duration = Duration::from_millis(300);
+/// How long the output may stay open after the shell has gone, as it does for `cmd > >(tee log)`.
+const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(50);
+const READ_BYTES: usize = 64 * 1024;
+
+/// Nothing may wait for a key or open a pager or an editor.
+const UNATTENDED: &[(&str, &str)] =
+    &[("TERM", "dumb"), ("PAGER", "cat"), ("GIT_PAGER", "cat"), ("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
+
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| find_program("bash").unwrap_or_else(|| "/bin/sh".into()));
+
+pub struct Shell {
+    pub sandbox: Sandbox,
+    /// Variables that commands must not see.
+    pub hidden_variables: Vec<&'static str>,
+    /// Where whole outputs are kept.
+    pub log_folder: PathBuf,
+}
+
+pub struct Job<'a> {
+    pub line: &'a str,
+    pub folder: &'a Path,
+    pub confinement: Confinement,
+    pub timeout: Duration,
+    /// Leave it running, with no time limit.
+    pub background: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    Cancelled,
+    StillRunning,
+}
+
+pub struct Ran {
+    pub end: End,
+    /// The digest of stdout and stderr, which share one pipe and so keep their order.
+    pub output: String,
+    pub left_running: Option<LeftRunning>,
+}
+
+pub struct LeftRunning {
+    pub group: i32,
+    /// Where its further output goes.
+    pub log: PathBuf,
+}
+
+impl Shell {
+    pub async fn run(&self, job: Job<'_>, cancel: &CancellationToken) -> io::Result<Ran> {
+        let (mut child, leader, pipe) = self.spawn(&job)?;
+        let group = leader.pid();
+        let mut output = Output::new(pipe, Log::new(&self.log_folder));
+        let deadline = Instant::now() + if job.background { BACKGROUND_WAIT } else { job.timeout };
+        let end = tokio::select! {
+            biased;
+            status = child.wait() => {
+                let status = status?;
+                status.code().map_or_else(|| End::Signalled(status.signal().unwrap_or(0)), End::Exited)
+            }
+            () = cancel.cancelled() => End::Cancelled,
+            () = sleep_until(deadline) => if job.background { End::StillRunning } else { End::TimedOut },
+            never = async { output.read_to_end().await; std::future::pending().await } => never,
+        };
+        let stopped = matches!(end, End::Cancelled | End::TimedOut);
+        if stopped {
+            let stopping = tokio::task::spawn_blocking(move || descendants::stop_session(group));
+            let _ = tokio::join!(stopping, output.read_for(LAST_OUTPUT_WAIT));
+        }
+        if end != End::StillRunning {
+            output.read_for(LAST_OUTPUT_WAIT).await;
+        }
+        let left_running = !stopped && (!output.closed || descendants::group_lives(group));
+        let Output { pipe, capture, .. } = output;
+        let (output, mut log) = capture.finish(left_running);
+        let left_running = left_running.then(|| LeftRunning { group: group.as_raw_pid(), log: log.path().to_owned() });
+        if left_running.is_none() {
+            watchdog::forget(group);
+        }
+        // A child that writes to a full or closed pipe would stall or die.
+        tokio::spawn(async move {
+            let _ = tokio::join!(async move { (child.wait().await, drop(leader)) }, follow(pipe, &mut log));
+        });
+        Ok(Ran { end, output, left_running })
+    }
+
+    fn spawn(&self, job: &Job<'_>) -> io::Result<(Child, Leader, Receiver)> {
+        let (reader, writer) = io::pipe()?;
+        let mut command = Command::new(&*PROGRAM);
+        command.arg("-c").arg(job.line).current_dir(job.folder).envs(UNATTENDED.iter().copied());
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        for name in &self.hidden_variables {
+            command.env_remove(name);
+        }
+        // SAFETY: the closure makes one system call and allocates nothing.
+        unsafe {
+            // A session of its own is a process group of its own, with no terminal to ask on.
+            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
+        }
+        self.sandbox.confine(&mut command, job.confinement)?;
+        watchdog::start();
+        let (child, leader) = Leader::spawn(&mut command)?;
+        watchdog::watch(leader.pid());
+        Ok((child, leader, Receiver::from_owned_fd(OwnedFd::from(reader))?))
+    }
+}
+
+struct Output {
+    pipe: Receiver,
+    buffer: Vec<u8>,
+    capture: Capture,
+    closed: bool,
+}
+
+impl Output {
+    fn new(pipe: Receiver, log: Log) -> Self {
+        Self { pipe, buffer: Vec::with_capacity(READ_BYTES), capture: Capture::new(log), closed: false }
+    }
+
+    /// Loses nothing if it is dropped and called again.
+    async fn read_to_end(&mut self) {
+        while !self.closed {
+            self.buffer.clear();
+            match self.pipe.read_buf(&mut self.buffer).await {
+                Ok(1..) => self.capture.push(&self.buffer),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Ok(0) | Err(_) => self.closed = true,
+            }
+        }
+    }
+
+    async fn read_for(&mut self, wait: Duration) {
+        let _ = tokio::time::timeout(wait, self.read_to_end()).await;
+    }
+}
+
+async fn follow(mut pipe: Receiver, log: &mut Log) {
+    let mut buffer = Vec::with_capacity(READ_BYTES);
+    while let Ok(1..) = pipe.read_buf(&mut buffer).await {
+        log.append(&buffer);
+        buffer.clear();
+    }
+}

@@ -1,0 +1,69 @@
+//! Stops the commands if lathe is killed and cannot do so itself.
+//!
+//! A small shell reads the list of running commands from a pipe. The pipe closes when lathe dies, however it dies,
+//! and the shell then kills the last list that it read.
+
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustix::process::Pid;
+
+use crate::descendants::group_lives;
+
+const SCRIPT: &str = r#"
+while read -r line; do leaders=$line; done
+for leader in $leaders; do kill -s KILL -- "-$leader"; pkill -KILL -s "$leader"; done
+"#;
+
+struct Watchdog {
+    shell: Child,
+    leaders: Vec<Pid>,
+}
+
+static WATCHDOG: Mutex<Option<Watchdog>> = Mutex::new(None);
+
+fn watchdog() -> MutexGuard<'static, Option<Watchdog>> {
+    WATCHDOG.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Commands still run if it cannot start: they are then stopped at every exit but a kill.
+pub fn start() {
+    let mut watchdog = watchdog();
+    if watchdog.is_none() {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", SCRIPT]).env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
+        // In a group of its own, it survives a kill of lathe's whole group.
+        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        *watchdog = command.spawn().ok().map(|shell| Watchdog { shell, leaders: Vec::new() });
+    }
+}
+
+pub fn watch(leader: Pid) {
+    update(|leaders| {
+        // The id of a group that has ended can be given to a stranger.
+        leaders.retain(|earlier| group_lives(*earlier));
+        leaders.push(leader);
+    });
+}
+
+pub fn forget(leader: Pid) {
+    update(|leaders| leaders.retain(|other| *other != leader));
+}
+
+pub fn dismiss() {
+    if let Some(mut watchdog) = watchdog().take() {
+        let _ = watchdog.shell.kill();
+        let _ = watchdog.shell.wait();
+    }
+}
+
+fn update(change: impl FnOnce(&mut Vec<Pid>)) {
+    if let Some(Watchdog { shell: Child { stdin: Some(pipe), .. }, leaders }) = &mut *watchdog() {
+        change(leaders);
+        let line: String =
+            leaders.iter().map(|leader| format!("{} ", leader.as_raw_pid())).chain(["\n".into()]).collect();
+        let _ = pipe.write_all(line.as_bytes());
+    }
+}
