@@ -1,0 +1,6 @@
+//! What a workspace holds.
+
+mod ecosystems;
+mod projects;
+
+pub use projects::{Project, find_projects};
