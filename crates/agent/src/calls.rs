@@ -1,0 +1,190 @@
+//! Running the calls of one reply: through the gate, in order, with neighbours that only read side by side.
+
+use std::path::PathBuf;
+
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt, stream};
+use lathe_policy::Verdict;
+use lathe_protocol::{
+    ApprovalRequest, Event, Failure, Message, Progress, Record, Refusal, ToolCall, ToolResult, ToolSpec,
+};
+
+use crate::repeats::Stuck;
+use crate::toolbox::Prepared;
+use crate::turn::Turn;
+use crate::{Grant, Outcome};
+
+const SIDE_BY_SIDE: usize = 16;
+const CUT_OFF: &str =
+    "Not run: your reply reached the output limit in the middle of this call. Split the work into smaller calls.";
+
+/// A call on which the gate has spoken.
+struct Admitted<'a> {
+    call: &'a ToolCall,
+    /// Starts nothing until it is awaited.
+    work: BoxFuture<'static, Outcome>,
+    kind: Kind,
+    decision: Option<Record>,
+}
+
+enum Kind {
+    Reads,
+    Changes,
+    Refused(Refusal),
+}
+
+/// What must wait until every call has its result, since providers allow nothing between results.
+#[derive(Default)]
+struct Afterwards {
+    reached: Vec<PathBuf>,
+    loaded: Vec<ToolSpec>,
+    stuck: Option<Failure>,
+}
+
+impl Turn<'_> {
+    /// With `last_is_cut`, the last call may have arrived only in part, and is not run.
+    pub async fn run_calls(&mut self, calls: &[&ToolCall], last_is_cut: bool) -> Result<(), Failure> {
+        let mut afterwards = Afterwards::default();
+        let mut waiting = Vec::new();
+        for (at, call) in calls.iter().enumerate() {
+            self.control.check()?;
+            // Paths are resolved now, after the calls before this one have made their links and folders.
+            let prepared = match last_is_cut && at + 1 == calls.len() {
+                true => Err(CUT_OFF.to_owned()),
+                false => self.setup.toolbox.prepare(call),
+            };
+            let admitted = self.admit(call, prepared, &mut afterwards).await?;
+            if matches!(admitted.kind, Kind::Changes) {
+                self.run_together(std::mem::take(&mut waiting), &mut afterwards).await?;
+                self.run_together(vec![admitted], &mut afterwards).await?;
+            } else {
+                waiting.push(admitted);
+            }
+        }
+        self.run_together(waiting, &mut afterwards).await?;
+
+        let conversation = &self.session.conversation;
+        let mut news: Vec<_> = conversation.news(self.setup.briefing.reached(&afterwards.reached)).collect();
+        if !afterwards.loaded.is_empty() {
+            news.push(Record::Message(Message::ToolsAdded(afterwards.loaded)));
+        }
+        self.session.record(news)?;
+        self.control.check()?;
+        afterwards.stuck.map_or(Ok(()), |stuck| self.check_not_blocked().and(Err(stuck)))
+    }
+
+    async fn admit<'c>(
+        &mut self,
+        call: &'c ToolCall,
+        prepared: Result<Prepared, String>,
+        afterwards: &mut Afterwards,
+    ) -> Result<Admitted<'c>, Failure> {
+        let settled =
+            |outcome| Admitted { call, work: std::future::ready(outcome).boxed(), kind: Kind::Reads, decision: None };
+        let decided =
+            |allowed, reason: &str| Some(Record::Decision { call_id: call.id.clone(), allowed, reason: reason.into() });
+        let refused = |name, reason: String| Admitted {
+            decision: decided(false, &reason),
+            kind: Kind::Refused(Refusal { call_id: call.id.clone(), name, reason: reason.clone() }),
+            ..settled(Outcome::error(format!(
+                "Refused: {reason}. Do not work around this. Go on with what you can do, and say what is left undone."
+            )))
+        };
+        let (name, arguments, action) = match prepared {
+            Ok(Prepared::Action { name, arguments, action }) => (name, arguments, action),
+            Ok(Prepared::Withheld { name }) => return Ok(refused(name, "the user has turned this tool off".into())),
+            Ok(Prepared::Found { text, mut specs }) => {
+                specs.retain(|spec| {
+                    !afterwards.loaded.contains(spec) && !self.session.conversation.has_loaded(&spec.name)
+                });
+                afterwards.loaded.extend(specs);
+                return Ok(settled(Outcome::text(text)));
+            }
+            Err(problem) => return Ok(settled(Outcome::error(problem))),
+        };
+        let mut decision = self.setup.policy.decide(&action.effect, &*self.setup.disk);
+        match decision.verdict {
+            Verdict::Allow => {}
+            Verdict::Refuse => return Ok(refused(name, decision.reason)),
+            Verdict::Ask if !self.setup.can_ask => {
+                return Ok(refused(name, format!("{}, and nobody is here to approve it", decision.reason)));
+            }
+            Verdict::Ask => {
+                let reason = decision.reason.clone();
+                if !self
+                    .control
+                    .ask(ApprovalRequest { call_id: call.id.clone(), name: name.clone(), arguments, reason })
+                    .await?
+                {
+                    return Ok(refused(name, "the user said no".into()));
+                }
+                decision.reason += ", and the user said yes";
+            }
+        }
+        afterwards.reached.extend_from_slice(action.effect.paths());
+        let (kind, record) =
+            (if decision.only_reads { Kind::Reads } else { Kind::Changes }, decided(true, &decision.reason));
+        let grant = Grant { decision, cancel: self.control.cancel.clone() };
+        Ok(Admitted { call, work: async move { (action.run)(grant).await }.boxed(), kind, decision: record })
+    }
+
+    async fn run_together(&mut self, mut batch: Vec<Admitted<'_>>, afterwards: &mut Afterwards) -> Result<(), Failure> {
+        self.control.check()?;
+        self.session.record(batch.iter_mut().filter_map(|admitted| admitted.decision.take()).collect())?;
+        let mut runs = Vec::new();
+        for Admitted { call, work, kind, .. } in batch {
+            let arguments = call.parse_arguments().map_or_else(|_| call.arguments.clone().into(), Into::into);
+            self.control.progress(Progress::ToolCallRequest {
+                call_id: call.id.clone(),
+                name: call.name.clone(),
+                arguments,
+            });
+            runs.push(async move { (call, kind, work.await) });
+        }
+        let mut finished = stream::iter(runs).buffered(SIDE_BY_SIDE);
+        while let Some((call, kind, outcome)) = finished.next().await {
+            self.finish(call, kind, outcome, afterwards)?;
+        }
+        Ok(())
+    }
+
+    fn finish(
+        &mut self,
+        call: &ToolCall,
+        kind: Kind,
+        outcome: Outcome,
+        afterwards: &mut Afterwards,
+    ) -> Result<(), Failure> {
+        let Outcome { mut text, image, is_error, seen, changed } = outcome;
+        match kind {
+            Kind::Refused(refusal) => {
+                self.refused.push(refusal);
+                self.blocked = true;
+            }
+            Kind::Changes if !is_error => self.repeats.forget(),
+            Kind::Changes | Kind::Reads => {}
+        }
+        self.blocked &= is_error;
+        match is_error.then(|| self.repeats.failed(call, self.step)).flatten() {
+            Some(Stuck::Tell(times)) => {
+                text += &format!(
+                    "\n\nYou have repeated this same call {times} times, and it has failed each time. Do something \
+                     different, or stop and report what blocks you. More repeats will end the run."
+                );
+            }
+            Some(Stuck::Stop(times)) => {
+                let message =
+                    format!("the model repeated one failing {} call {times} times; see its last result", call.name);
+                afterwards.stuck = Some(Failure::error(message));
+            }
+            None => {}
+        }
+        self.files_changed.extend(changed.iter().cloned());
+        let result = ToolResult { call_id: call.id.clone(), text, image, is_error };
+        let files =
+            seen.into_iter().map(Record::FileSeen).chain(changed.into_iter().map(|path| Record::FileChanged { path }));
+        self.session.record(files.chain([Record::Message(Message::ToolResult(result.clone()))]).collect())?;
+        self.control.emit(Event::ToolResult(result));
+        Ok(())
+    }
+}

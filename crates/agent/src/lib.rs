@@ -1,0 +1,108 @@
+//! The one agent loop. A front end sends it [`Operation`]s and reads its [`Event`]s.
+//!
+//! The loop knows tools, the journal and what the model should be told only as traits. It promises that:
+//! - whatever the model is sent is in the journal first, and so is each call's intent before its effect;
+//! - every call passes the gate, and every call gets a result, however the turn ends;
+//! - each request begins with the one before, until a record says that the prefix changes.
+
+mod calls;
+mod control;
+mod conversation;
+mod meter;
+mod model_call;
+mod repeats;
+mod session;
+mod tool;
+mod toolbox;
+mod turn;
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::pin::pin;
+
+use lathe_policy::{Disk, Policy};
+use lathe_protocol::{Brief, Event, Failure, Operation, Reasoning};
+use lathe_providers::Client;
+use serde_json::Value;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+
+pub use conversation::Conversation;
+pub use meter::Limits;
+pub use session::{Journal, Session};
+pub use tool::{Action, Grant, Outcome, Tool, parse_arguments};
+pub use toolbox::{Offer, Toolbox};
+
+use control::Control;
+
+/// What the model should know of its work. It is told each topic once, and again when that changes.
+pub trait Briefing: Send + Sync {
+    /// What holds at the start of a turn.
+    fn standing(&self) -> Vec<Brief>;
+
+    /// What holds for work on these paths.
+    fn reached(&self, paths: &[PathBuf]) -> Vec<Brief>;
+}
+
+/// A form that the final answer must have.
+pub trait AnswerCheck: Send + Sync {
+    /// Tells the model the form.
+    fn instruction(&self) -> String;
+
+    /// The answer as data, or what is wrong with it.
+    fn check(&self, answer: &str) -> Result<Value, String>;
+}
+
+/// What stays the same through a session's turns.
+pub struct Setup {
+    pub client: Client,
+    pub toolbox: Toolbox,
+    pub policy: Policy,
+    pub disk: Box<dyn Disk + Send + Sync>,
+    pub briefing: Box<dyn Briefing>,
+    pub answer_check: Option<Box<dyn AnswerCheck>>,
+    pub reasoning: Reasoning,
+    pub limits: Limits,
+    /// Whether anybody will answer an [`Event::Approval`].
+    pub can_ask: bool,
+}
+
+pub struct Agent {
+    pub setup: Setup,
+    pub session: Session,
+}
+
+impl Agent {
+    /// Runs a turn for each prompt, until the front end drops its sender.
+    pub async fn serve(mut self, mut operations: UnboundedReceiver<Operation>, events: UnboundedSender<Event>) {
+        let mut prompts = VecDeque::new();
+        loop {
+            let Some(prompt) = prompts.pop_front() else {
+                match operations.recv().await {
+                    Some(Operation::Prompt(prompt)) => prompts.push_back(prompt),
+                    Some(_) => {}
+                    None => return,
+                }
+                continue;
+            };
+            let control = Control::new(events.clone());
+            let mut turn = pin!(turn::run(&self.setup, &mut self.session, &control, prompt));
+            let mut connected = true;
+            let result = loop {
+                tokio::select! {
+                    biased;
+                    operation = operations.recv(), if connected => match operation {
+                        Some(Operation::Prompt(prompt)) => prompts.push_back(prompt),
+                        Some(Operation::Interrupt(reason)) => control.interrupt(reason),
+                        Some(Operation::Answer { call_id, approved }) => control.answer(&call_id, approved),
+                        None => {
+                            connected = false;
+                            control.interrupt(Failure::error("the front end went away"));
+                        }
+                    },
+                    result = &mut turn => break result,
+                }
+            };
+            control.emit(Event::Finished(Box::new(result)));
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! One turn: ask the model, run its calls, and again, until it answers or something ends the turn.
+
+use std::collections::BTreeSet;
+
+use lathe_protocol::{
+    Block, Event, Exit, Failure, Message, Part, Prefix, PrefixReason, Progress, Prompt, Record, Refusal, RunResult,
+    Status, Usage,
+};
+use lathe_providers::{Reply, Stop};
+use serde_json::Value;
+
+use crate::control::Control;
+use crate::meter::Meter;
+use crate::repeats::Repeats;
+use crate::{Session, Setup};
+
+/// How often in a row the model is asked again for an answer that was cut off, empty or of the wrong form.
+const MAX_NUDGES: u32 = 2;
+
+pub struct Turn<'a> {
+    pub setup: &'a Setup,
+    pub session: &'a mut Session,
+    pub control: &'a Control,
+    pub step: u64,
+    pub meter: Meter,
+    pub repeats: Repeats,
+    pub files_changed: BTreeSet<String>,
+    pub refused: Vec<Refusal>,
+    /// No call has succeeded since the last refusal.
+    pub blocked: bool,
+    answer: String,
+    output: Option<Value>,
+    nudges: u32,
+    /// The last reply was cut off, and the next one continues its text.
+    continuing: bool,
+}
+
+pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt: Prompt) -> RunResult {
+    let is_priced = setup.client.model().cost_usd(Usage::default()).is_some();
+    let mut turn = Turn {
+        meter: Meter::new(setup.limits, is_priced, session.conversation.tokens),
+        setup,
+        session,
+        control,
+        step: 0,
+        repeats: Repeats::default(),
+        files_changed: BTreeSet::new(),
+        refused: Vec::new(),
+        blocked: false,
+        answer: String::new(),
+        output: None,
+        nudges: 0,
+        continuing: false,
+    };
+    let failure = turn.work(prompt).await.err();
+    turn.end(failure)
+}
+
+impl Turn<'_> {
+    async fn work(&mut self, prompt: Prompt) -> Result<(), Failure> {
+        self.begin(prompt)?;
+        loop {
+            self.step += 1;
+            let reply = self.ask_model().await?;
+            let calls: Vec<_> = reply.blocks.iter().filter_map(Block::as_call).collect();
+            let is_done = calls.is_empty() && self.take_answer(&reply)?;
+            self.meter.check()?;
+            if is_done {
+                return self.check_not_blocked();
+            }
+            if !calls.is_empty() {
+                (self.nudges, self.continuing) = (0, false);
+                self.answer.clear();
+                self.run_calls(&calls, reply.stop == Stop::Length).await?;
+            }
+            if let Some(limit) = self.setup.limits.steps.filter(|limit| self.step >= *limit) {
+                self.control.progress(Progress::IterationLimitReached { limit });
+                return Err(Failure::new(Exit::StepLimit, format!("not finished after --max-turns {limit}")));
+            }
+        }
+    }
+
+    fn begin(&mut self, prompt: Prompt) -> Result<(), Failure> {
+        let (setup, conversation) = (self.setup, &self.session.conversation);
+        let (model, tools) = (setup.client.model().to_string(), setup.toolbox.listed());
+        let mut briefs = setup.briefing.standing();
+        briefs.push(setup.toolbox.brief());
+        let run_id = uuid::Uuid::new_v4().to_string();
+
+        let interrupted = conversation.missing_results().into_iter().map(Message::ToolResult);
+        let mut records: Vec<_> = interrupted.map(Record::Message).collect();
+        records.push(Record::TurnStarted { run_id: run_id.clone() });
+        // A tool that is gone stays listed, and the gate refuses it. Only a tool that must be added costs a prefix.
+        let (reason, first_briefs) = match &conversation.prefix {
+            None => (Some(PrefixReason::SessionStarted), std::mem::take(&mut briefs)),
+            Some(old) if old.model != model => (Some(PrefixReason::ModelChanged), old.briefs.clone()),
+            Some(old) if tools.iter().any(|tool| old.tools.iter().all(|listed| listed.name != tool.name)) => {
+                (Some(PrefixReason::ToolsChanged), old.briefs.clone())
+            }
+            Some(_) => (None, Vec::new()),
+        };
+        records.extend(
+            reason.map(|reason| Record::Prefix { reason, prefix: Prefix { model, briefs: first_briefs, tools } }),
+        );
+        records.push(Record::Message(Message::User(prompt.parts)));
+        records.extend(prompt.attached.into_iter().map(Record::FileSeen));
+        records.extend(conversation.news(briefs));
+        records.extend(setup.answer_check.iter().map(|check| Record::Message(Message::note(&check.instruction()))));
+        self.session.record(records)?;
+        self.control.progress(Progress::RunStarted {
+            run_id,
+            dangerously_auto_approve: false,
+            benchmark_profile: None,
+        });
+        Ok(())
+    }
+
+    /// Takes a reply without calls. False if the model has been asked to go on.
+    fn take_answer(&mut self, reply: &Reply) -> Result<bool, Failure> {
+        let text = reply.answer();
+        let is_empty = text.trim().is_empty();
+        if !std::mem::replace(&mut self.continuing, reply.stop != Stop::Complete) {
+            self.answer.clear();
+        }
+        self.answer += &text;
+        let (nudge, failure) = match (&reply.stop, &self.setup.answer_check) {
+            (Stop::Paused, _) => return Ok(false),
+            (Stop::Length, _) => (
+                "Your reply reached the output limit. Continue from exactly where it stopped.".to_owned(),
+                "the answer is cut off at the model's output limit; ask for less at once".to_owned(),
+            ),
+            _ if self.answer.trim().is_empty() => (
+                "Your reply was empty. Go on with the task, or give your final answer.".to_owned(),
+                "the model gave no answer; try again, or choose another model".to_owned(),
+            ),
+            (_, Some(check)) => match check.check(&self.answer) {
+                Ok(output) => {
+                    (self.answer, self.output) = (output.to_string(), Some(output));
+                    return Ok(true);
+                }
+                Err(problem) => (
+                    format!("That answer does not fit the schema:\n{problem}\nReply with only the corrected JSON."),
+                    format!("the answer does not fit --output-schema: {problem}"),
+                ),
+            },
+            (_, None) => return Ok(true),
+        };
+        self.nudges += 1;
+        if self.nudges > MAX_NUDGES {
+            return Err(Failure::error(failure));
+        }
+        // An empty reply is not kept, and a note would then join a message that has been sent already.
+        let message = match Message::note(&nudge) {
+            Message::Note(note) if is_empty => Message::User(vec![Part::Text(note)]),
+            note => note,
+        };
+        self.session.record(vec![Record::Message(message)])?;
+        Ok(false)
+    }
+
+    pub fn check_not_blocked(&self) -> Result<(), Failure> {
+        match self.refused.last().filter(|_| self.blocked) {
+            Some(Refusal { name, reason, .. }) => {
+                Err(Failure::new(Exit::ToolRefused, format!("{name} was refused: {reason}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn end(mut self, failure: Option<Failure>) -> RunResult {
+        let results = self.session.conversation.missing_results();
+        results.iter().for_each(|result| self.control.emit(Event::ToolResult(result.clone())));
+        let status = failure.as_ref().map_or(Status::Ok, |failure| failure.exit.status());
+        let records =
+            results.into_iter().map(Message::ToolResult).map(Record::Message).chain([Record::TurnEnded { status }]);
+        let failure = failure.or(self.session.record_durably(records.collect()).err());
+        if let Some(failure) = failure.as_ref().filter(|failure| failure.exit.status() == Status::Error) {
+            self.control.progress(Progress::RunError { message: failure.message.clone() });
+        }
+        // A script that asked for a form must not be handed an answer that lacks it.
+        if self.setup.answer_check.is_some() && self.output.is_none() {
+            self.answer.clear();
+        }
+        let usage = self.meter.report();
+        RunResult {
+            summary: self.answer,
+            model: Some(self.setup.client.model().to_string()),
+            session_id: Some(self.session.id.clone()),
+            usage,
+            files_changed: self.files_changed.into_iter().collect(),
+            refused: self.refused,
+            spent_usd: self.setup.limits.cost_usd.and(usage.cost_usd),
+            output: self.output,
+            ..RunResult::ended_by(failure)
+        }
+    }
+}

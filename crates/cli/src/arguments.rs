@@ -1,0 +1,172 @@
+//! The flags of a run.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgAction, Parser};
+use lathe_protocol::{ApprovalMode, Reasoning, SandboxChoice, VERSION};
+use lathe_runtime::{Limits, Options, Resume, ToolFilter};
+
+const USAGE: &str = "lathe [OPTIONS] \"PROMPT\"
+       COMMAND | lathe [OPTIONS] [\"PROMPT\"]
+       lathe run [OPTIONS] \"PROMPT\"";
+
+const AFTER_HELP: &str = "Examples:
+  lathe -y \"fix the failing test\"
+  git diff | lathe \"review this change\"
+  lathe -c \"now do the same for @src/orders.rs\"
+
+Exit codes: 0 ok, 1 error, 2 bad usage, 3 credentials, 4 step limit, 5 tool refused, 6 cost limit,
+7 no sandbox, 124 timeout, 130 signal.";
+
+/// A coding agent: it reads, edits, runs commands and reports.
+#[derive(Debug, Parser)]
+#[command(name = "lathe", version = VERSION, disable_version_flag = true, args_override_self = true)]
+#[command(override_usage = USAGE, after_help = AFTER_HELP)]
+pub struct Arguments {
+    /// What to do, as one argument. @PATH attaches a file
+    #[arg(value_name = "PROMPT")]
+    pub words: Vec<String>,
+    /// Read the prompt from a file
+    #[arg(long, value_name = "PATH")]
+    pub prompt_file: Option<PathBuf>,
+    /// Never ask anything, like `lathe run`
+    #[arg(short = 'p', long = "print")]
+    pub headless: bool,
+    /// Print the version
+    #[arg(short = 'v', short_alias = 'V', long, action = ArgAction::Version)]
+    version: (),
+
+    /// The model, as provider/id [default: the session's, the settings', or that of the first key found]
+    #[arg(short, long, help_heading = "Model")]
+    model: Option<String>,
+    /// Use this provider, and without -m its default model
+    #[arg(long, value_name = "NAME", help_heading = "Model")]
+    provider: Option<String>,
+    /// none, minimal, low, medium, high, xhigh, max, on or default
+    #[arg(long, value_name = "LEVEL", help_heading = "Model")]
+    reasoning: Option<Reasoning>,
+    /// Add to the system prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Model")]
+    append_system_prompt: Option<String>,
+    /// Only answer: no tools, no access to files
+    #[arg(long, help_heading = "Model")]
+    ask: bool,
+
+    /// Work unattended, with commands in the sandbox (approval mode autopilot)
+    #[arg(short, long, conflicts_with = "approval_mode", help_heading = "Permissions")]
+    yolo: bool,
+    /// plan, read-only, interactive (default), bypass, auto-edit, autopilot or full-auto
+    #[arg(long, value_name = "MODE", help_heading = "Permissions")]
+    approval_mode: Option<ApprovalMode>,
+    /// Run any command without asking, in the sandbox, with the network cut
+    #[arg(long, group = "confinement", help_heading = "Permissions")]
+    sandbox: bool,
+    /// The same, with the network on
+    #[arg(long, group = "confinement", help_heading = "Permissions")]
+    sandbox_network: bool,
+    /// Use no sandbox
+    #[arg(long, group = "confinement", help_heading = "Permissions")]
+    no_sandbox: bool,
+    /// Offer only these tools, separated by commas
+    #[arg(long, value_name = "NAMES", help_heading = "Permissions")]
+    allowed_tools: Option<Vec<String>>,
+    /// Turn these tools off
+    #[arg(long, value_name = "NAMES", help_heading = "Permissions")]
+    disallowed_tools: Vec<String>,
+    /// Let lathe change this folder too (repeatable)
+    #[arg(long, value_name = "FOLDER", help_heading = "Permissions")]
+    add_dir: Vec<PathBuf>,
+
+    /// Go on with this folder's latest session
+    #[arg(short = 'c', long = "continue", group = "session", help_heading = "Session")]
+    continue_latest: bool,
+    /// Go on with this session
+    #[arg(long, value_name = "SESSION", group = "session", help_heading = "Session")]
+    id: Option<String>,
+    /// Go on with a session: its id, or `latest`
+    #[arg(long, value_name = "SESSION", group = "session", help_heading = "Session")]
+    resume: Option<String>,
+    /// The folder to work in [default: the current one]
+    #[arg(long, value_name = "FOLDER", help_heading = "Session")]
+    workspace: Option<PathBuf>,
+    /// A state folder in place of ~/.lathe, or a settings file
+    #[arg(long, value_name = "PATH", help_heading = "Session")]
+    config: Option<PathBuf>,
+
+    /// Stop after this many model replies (exit 4)
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_turns: Option<NonZeroU64>,
+    /// Stop once the run has cost this many US dollars (exit 6)
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Limits")]
+    max_cost: Option<f64>,
+    /// Stop once this many tokens have entered the conversation (exit 6)
+    #[arg(long, value_name = "TOKENS", help_heading = "Limits")]
+    budget: Option<NonZeroU64>,
+    /// Stop after this many milliseconds, or a time such as 90s, 10m or 2h (exit 124)
+    #[arg(long, value_name = "MS", value_parser = duration, help_heading = "Limits")]
+    pub timeout: Option<Duration>,
+
+    /// Print events as lines of JSON, with the result last
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    /// Write those lines to a file
+    #[arg(long, value_name = "PATH", help_heading = "Output")]
+    pub output_json: Option<PathBuf>,
+    /// Make the answer JSON that fits this JSON Schema
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    output_schema: Option<PathBuf>,
+    /// Show each tool's whole output, and tokens and cost
+    #[arg(long, help_heading = "Output")]
+    pub verbose: bool,
+}
+
+impl Arguments {
+    pub fn into_options(self, can_ask: bool) -> Options {
+        let sandbox = [
+            (self.sandbox, SandboxChoice::On),
+            (self.sandbox_network, SandboxChoice::Network),
+            (self.no_sandbox, SandboxChoice::Off),
+        ];
+        Options {
+            config: self.config,
+            workspace: self.workspace,
+            added_folders: self.add_dir,
+            resume: match self.id.or(self.resume) {
+                Some(id) if !id.eq_ignore_ascii_case("latest") => Resume::Id(id),
+                None if !self.continue_latest => Resume::No,
+                _ => Resume::Latest,
+            },
+            model: self.model,
+            provider: self.provider,
+            reasoning: self.reasoning,
+            approval_mode: self.yolo.then_some(ApprovalMode::Autopilot).or(self.approval_mode),
+            sandbox: sandbox.into_iter().find_map(|(given, choice)| given.then_some(choice)),
+            limits: Limits {
+                steps: self.max_turns.map(NonZeroU64::get),
+                cost_usd: self.max_cost,
+                tokens: self.budget.map(NonZeroU64::get),
+            },
+            tools: ToolFilter { none: self.ask, allowed: self.allowed_tools, disallowed: self.disallowed_tools },
+            extra_instructions: self.append_system_prompt,
+            output_schema: self.output_schema,
+            can_ask,
+        }
+    }
+}
+
+fn positive(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0)
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    positive(text.strip_prefix('$').unwrap_or(text)).ok_or("give an amount above zero, such as 0.50")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 0.001)];
+    let seconds = units.iter().find_map(|(unit, seconds)| Some(positive(text.strip_suffix(unit)?)? * seconds));
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or("give milliseconds, or a time such as 90s, 10m or 2h")
+}

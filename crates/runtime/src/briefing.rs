@@ -1,0 +1,91 @@
+//! The system prompt, topic by topic, with what changes least first so that providers can cache the most.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use lathe_agent::Briefing;
+use lathe_policy::{Confinement, Policy};
+use lathe_protocol::{ApprovalMode, Brief};
+
+use crate::instructions::Instructions;
+
+pub struct SessionBriefing {
+    pub instructions: Instructions,
+    pub policy: Policy,
+    pub can_ask: bool,
+    /// The model has no tools, so nothing of the workspace is read for it.
+    pub chat_only: bool,
+    pub extra: Option<String>,
+}
+
+impl Briefing for SessionBriefing {
+    fn standing(&self) -> Vec<Brief> {
+        let mut briefs = Vec::new();
+        if self.chat_only {
+            briefs.push(Brief::new("chat", include_str!("chat.md")));
+        } else {
+            briefs.push(Brief::new("role", include_str!("system.md")));
+            briefs.extend(self.instructions.standing());
+            briefs.extend([Brief::new("workspace", self.workspace()), Brief::new("permissions", self.permissions())]);
+        }
+        briefs.extend(self.extra.iter().map(|text| Brief::new("extra", text)));
+        // Finding the local time zone would cost more than the rest of the briefing.
+        briefs.push(Brief::new("date", format!("Today is {} (UTC).", jiff::Timestamp::now().strftime("%F"))));
+        briefs
+    }
+
+    fn reached(&self, paths: &[PathBuf]) -> Vec<Brief> {
+        self.instructions.reached(paths)
+    }
+}
+
+impl SessionBriefing {
+    fn workspace(&self) -> String {
+        let (root, added) = (&self.policy.roots[0], &self.policy.roots[1..]);
+        let kind = if self.instructions.is_in_repository() { "in a git repository" } else { "not under git" };
+        let mut text = format!("# Workspace\n{} ({kind}, on {})", root.display(), std::env::consts::OS);
+        for folder in added {
+            let _ = write!(text, "\nYou may also change {}", folder.display());
+        }
+        for (nth, project) in lathe_index::find_projects(root).into_iter().enumerate() {
+            if nth == 0 {
+                text += "\nProjects, with their usual commands (project instructions come first):";
+            }
+            let commands: String = project.commands.iter().map(|command| format!(" `{command}`")).collect();
+            let _ = write!(text, "\n- ./{} ({}){commands}", project.folder.display(), project.kind);
+        }
+        text
+    }
+
+    fn permissions(&self) -> String {
+        let policy = &self.policy;
+        let edits = match policy.mode {
+            ApprovalMode::Plan => "Change nothing. Explore, then answer with a plan for the user to approve.",
+            ApprovalMode::ReadOnly => "Change nothing.",
+            ApprovalMode::Interactive => "Edits need approval.",
+            _ => "You may edit files in the workspace.",
+        };
+        let commands = match policy.mode {
+            ApprovalMode::FullAuto => "Any command may run.",
+            _ if policy.runs_any_command() => {
+                "Commands run without approval, except those that delete the user's files, discard changes or publish."
+            }
+            ApprovalMode::Bypass => "Every command needs approval.",
+            ApprovalMode::Plan | ApprovalMode::ReadOnly => "Only plain reading commands run.",
+            _ => "Plain reading, build and test commands run without approval, and others need it.",
+        };
+        let sandbox = match policy.confinement() {
+            Confinement::None => "",
+            Confinement::ReadOnly => " A sandbox keeps commands from writing files and using the network.",
+            Confinement::Workspace { network: false } => {
+                " A sandbox cuts commands off the network and lets them write only in the workspace, temp folders and package caches."
+            }
+            Confinement::Workspace { network: true } => {
+                " A sandbox lets commands write only in the workspace, temp folders and package caches; the network is on."
+            }
+        };
+        let asking =
+            if self.can_ask { "" } else { " Nobody is here to approve anything, so what needs approval is refused." };
+        format!("# Permissions\nThe mode is {}. {edits} {commands}{sandbox}{asking}", policy.mode)
+    }
+}

@@ -1,0 +1,44 @@
+use std::sync::Arc;
+
+use lathe_agent::{Action, Outcome, Tool, parse_arguments};
+use lathe_protocol::ToolSpec;
+use lathe_workspace::PageRange;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::Context;
+
+const DESCRIPTION: &str = "Read a text file, view an image (PNG, JPEG, GIF, WebP) or list a folder. Each line comes \
+    after its number and a tab, which are not part of the file. One call gives up to 2,000 lines or 50 KiB. In a large \
+    file, search first and read the part that you need.";
+
+pub struct ReadFile(pub Arc<Context>);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    path: String,
+    offset: Option<u64>,
+    limit: Option<u64>,
+}
+
+impl Tool for ReadFile {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "path": {"type": "string", "description": "Relative to the workspace, or absolute"},
+            "offset": {"type": "integer", "description": "The first line to read, from 1"},
+            "limit": {"type": "integer", "description": "How many lines"},
+        });
+        ToolSpec::new("read_file", DESCRIPTION, properties, &["path"])
+    }
+
+    fn prepare(&self, arguments: Value) -> Result<Action, String> {
+        let Arguments { path, offset, limit } = parse_arguments(arguments)?;
+        let path = self.0.resolve(&path);
+        Ok(self.0.look(path.clone(), move |context, _| {
+            let page = context.workspace.read(&path, PageRange { offset, limit }, context.takes_images);
+            let page = page.map_err(|error| error.to_string())?;
+            Ok(Outcome { image: page.image, seen: page.version.into_iter().collect(), ..Outcome::text(page.text) })
+        }))
+    }
+}

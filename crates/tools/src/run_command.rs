@@ -1,0 +1,129 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use lathe_agent::{Action, Outcome, Tool, parse_arguments};
+use lathe_policy::{Confinement, Effect};
+use lathe_protocol::ToolSpec;
+use lathe_shell::{End, Job, LeftRunning, Ran};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::Context;
+
+const DEFAULT_TIMEOUT_S: f64 = 120.0;
+const LONGEST_TIMEOUT_S: f64 = 600.0;
+
+const DESCRIPTION: &str = "Run a bash command and get its output and exit code. Each call is a fresh shell in the \
+    workspace, with no terminal and no input, so use non-interactive flags. Long output is digested: its start, its end \
+    and its failures are kept and the whole is saved to a file, so do not pipe it through head or tail. Use the file \
+    tools to read, search and edit.";
+
+/// How programs report what the sandbox denied them, in lower case.
+const SIGNS_OF_A_BLOCK: &[&str] = &[
+    "permission denied",
+    "operation not permitted",
+    "read-only file system",
+    "eacces",
+    "eperm",
+    "could not resolve",
+    "couldn't resolve",
+    "name resolution",
+    "eai_again",
+    "network is unreachable",
+];
+
+pub struct RunCommand(pub Arc<Context>);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    command: String,
+    cwd: Option<String>,
+    timeout_s: Option<f64>,
+    background: Option<bool>,
+    outside_sandbox: Option<bool>,
+}
+
+impl Tool for RunCommand {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "command": {"type": "string"},
+            "cwd": {"type": "string", "description": "A folder inside the workspace to run in"},
+            "timeout_s": {"type": "integer", "description": "Default 120, at most 600"},
+            "background": {"type": "boolean", "description": "Leave it running, as for a server, with its output going to a file"},
+            "outside_sandbox": {"type": "boolean", "description": "Only after the sandbox blocked it. Needs the user's approval"},
+        });
+        ToolSpec::new("run_command", DESCRIPTION, properties, &["command"])
+    }
+
+    fn prepare(&self, arguments: Value) -> Result<Action, String> {
+        let Arguments { command: line, cwd, timeout_s, background, outside_sandbox } = parse_arguments(arguments)?;
+        if line.trim().is_empty() || line.contains('\0') {
+            return Err("Invalid arguments: `command` must be a command line, without NUL characters.".into());
+        }
+        let folder = self.0.resolve(&cwd.unwrap_or_default());
+        if !folder.is_dir() {
+            return Err(format!("`cwd`: there is no folder {}.", folder.display()));
+        }
+        let seconds = timeout_s.filter(|seconds| *seconds > 0.0).unwrap_or(DEFAULT_TIMEOUT_S).min(LONGEST_TIMEOUT_S);
+        let outside_sandbox = outside_sandbox.unwrap_or(false);
+        let effect = Effect::Command { line: line.clone(), folder: folder.clone(), outside_sandbox };
+        let context = self.0.clone();
+        Ok(Action::new(effect, async move |grant| {
+            let (confinement, timeout) = (grant.decision.confinement, Duration::from_secs_f64(seconds));
+            let job =
+                Job { line: &line, folder: &folder, confinement, timeout, background: background.unwrap_or(false) };
+            let versions = &context.workspace.versions;
+            let watch = (!grant.decision.only_reads).then(|| versions.before_command());
+            let ran = context.shell.run(job, &grant.cancel).await;
+            watch.into_iter().for_each(|watch| versions.after_command(watch));
+            Ok(report(
+                ran.map_err(|error| format!("The command could not be started: {error}."))?,
+                seconds,
+                confinement,
+            ))
+        }))
+    }
+}
+
+fn report(Ran { end, output, left_running }: Ran, timeout_s: f64, confinement: Confinement) -> Outcome {
+    let is_error = !matches!(end, End::Exited(0) | End::StillRunning);
+    let ending = match end {
+        End::Exited(0) if output.is_empty() => Some("exit code 0, no output".into()),
+        End::Exited(0) | End::StillRunning => None,
+        End::Exited(code) => Some(format!("exit code {code}")),
+        End::Signalled(signal) => Some(format!("killed by signal {signal}")),
+        End::TimedOut => {
+            Some(format!("timed out after {timeout_s} s and stopped; set timeout_s (up to 600) or background"))
+        }
+        End::Cancelled => Some("interrupted and stopped; it may have done part of its work".into()),
+    };
+    let running = left_running.map(|LeftRunning { group, log }| {
+        format!(
+            "still running in the background until lathe exits; output goes to {}; stop it with `kill -- -{group}`",
+            log.display()
+        )
+    });
+    let looks_blocked = is_error && {
+        let output = output.to_lowercase();
+        SIGNS_OF_A_BLOCK.iter().any(|sign| output.contains(sign))
+    };
+    let limits = match confinement {
+        Confinement::None => None,
+        Confinement::ReadOnly => Some("allows no writing and no network"),
+        Confinement::Workspace { network: false } => {
+            Some("allows no network, and writing only in the workspace, temp folders and caches")
+        }
+        Confinement::Workspace { network: true } => {
+            Some("allows writing only in the workspace, temp folders and caches")
+        }
+    };
+    let block = limits.filter(|_| looks_blocked).map(|limits| {
+        format!(
+            "the sandbox {limits}; if that is what blocked this and there is no other way, ask with outside_sandbox"
+        )
+    });
+    let notes = [ending, running, block].into_iter().flatten().map(|note| format!("[{note}]"));
+    let lines: Vec<_> = Some(output).filter(|output| !output.is_empty()).into_iter().chain(notes).collect();
+    Outcome { is_error, ..Outcome::text(lines.join("\n")) }
+}
