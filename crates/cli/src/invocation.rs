@@ -85,7 +85,9 @@ fn check_not_a_command(word: &str, stands_first: bool) -> Result<(), Failure> {
         3.. if stands_first => 1,
         _ => 0,
     };
-    let distances = COMMANDS.iter().chain(RESERVED).map(|name| (strsim::damerau_levenshtein(name, &typed), name));
+    // A short word with another first letter is another word, as `work` is to `fork`.
+    let names = COMMANDS.iter().chain(RESERVED).filter(|name| typed.len() > 4 || typed.starts_with(&name[..1]));
+    let distances = names.map(|name| (strsim::damerau_levenshtein(name, &typed), name));
     let Some((_, name)) = distances.filter(|(distance, _)| *distance <= slack).min() else { return Ok(()) };
     let guess = match (COMMANDS.contains(name), *name == word) {
         (true, _) => format!("`{word}` is not a command; did you mean `lathe {name}`?"),

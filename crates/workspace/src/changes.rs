@@ -120,6 +120,10 @@ impl Changes<'_> {
         change: impl FnOnce(&mut Staged) -> Result<T, Problem>,
     ) -> Result<T, FileError> {
         let at = match self.staged.iter().position(|staged| staged.path == path) {
+            // What was never loaded could not be put back if the commit failed.
+            Some(at) if self.staged[at].before.as_ref().is_some_and(|(_, metadata)| !is_loadable(metadata)) => {
+                return Err(self.workspace.error(path, Problem::NamedTwice));
+            }
             Some(at) => at,
             None => {
                 self.staged.push(self.load(path, access).map_err(|problem| self.workspace.error(path, problem))?);
@@ -143,9 +147,7 @@ impl Changes<'_> {
         let versions = &self.workspace.versions;
         match access {
             _ if metadata.is_dir() => return Err(Problem::NotAFile),
-            Access::Delete if !metadata.is_file() || !versions.has_seen(path) => {
-                return Ok(staged(Some((UNLOADED.into(), metadata))));
-            }
+            Access::Delete if !is_loadable(&metadata) => return Ok(staged(Some((Vec::new(), metadata)))),
             _ if !metadata.is_file() => return Err(Problem::NotAFile),
             _ if metadata.len() > MAX_EDITABLE_BYTES => return Err(Problem::TooLarge),
             Access::Edit | Access::Overwrite if metadata.permissions().readonly() => return Err(Problem::ReadOnly),
@@ -161,8 +163,9 @@ impl Changes<'_> {
     }
 }
 
-/// Stands for the content of a file that is only to be deleted, which can be of any size.
-const UNLOADED: &[u8] = b"\0";
+fn is_loadable(metadata: &Metadata) -> bool {
+    metadata.is_file() && metadata.len() <= MAX_EDITABLE_BYTES
+}
 
 #[derive(Clone, Copy)]
 enum Access {

@@ -152,19 +152,20 @@ mod tests {
         let at = |name: &str| folder.path().join(name);
         fs::write(at("edited"), "old").unwrap();
         fs::write(at("deleted"), "kept").unwrap();
+        fs::write(at("replaced"), "unread").unwrap();
         let workspace = Workspace::new(folder.path().into(), None);
         let mut changes = workspace.changes();
         changes.edit(&at("edited"), &[crate::Edit { old: "old".into(), new: "new".into(), all: false }]).unwrap();
         changes.delete(&at("deleted")).unwrap();
+        changes.delete(&at("replaced")).unwrap();
+        changes.write(&at("replaced"), "new").unwrap();
         changes.write(&at("deep/er/new"), "new").unwrap();
         // By the time this is put in place, the line above has made it a folder.
         changes.write(&at("deep"), "new").unwrap();
 
         assert!(changes.commit().is_err());
-        assert_eq!(
-            (fs::read(at("edited")).unwrap(), fs::read(at("deleted")).unwrap()),
-            (b"old".into(), b"kept".into())
-        );
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+        let contents = ["edited", "deleted", "replaced"].map(|name| fs::read_to_string(at(name)).unwrap());
+        assert_eq!(contents, ["old", "kept", "unread"]);
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
     }
 }

@@ -93,6 +93,8 @@ pub enum Problem {
     Unread,
     #[error("the file exists already; choose another name, or delete it first")]
     Exists,
+    #[error("a link or a very large file can only be deleted in a patch; replace it in a call of its own")]
+    NamedTwice,
     #[error("the file is not UTF-8, and writing it whole would damage its other characters; use edit_file")]
     NotUtf8,
     #[error("{0}")]

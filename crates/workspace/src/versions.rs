@@ -75,10 +75,6 @@ impl Versions {
         }
     }
 
-    pub(crate) fn has_seen(&self, path: &Path) -> bool {
-        self.seen().contains_key(path)
-    }
-
     pub fn before_command(&self) -> CommandWatch {
         let seen = self.seen();
         let untouched =

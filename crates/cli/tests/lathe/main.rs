@@ -1,0 +1,43 @@
+//! The real binary, used as its users use it. One test program, so that it is linked once.
+
+mod commands;
+mod files;
+mod headless;
+mod instructions;
+mod limits;
+mod permissions;
+mod providers;
+mod sessions;
+mod stream;
+mod terminal;
+mod tools;
+
+use lathe_testkit::{Project, Reply, ScriptedModel};
+
+/// A 1x1 image.
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\0\0\0\0\x3a\x7e\x9b\x55\
+    \0\0\0\nIDAT\x78\x9c\x63\x60\0\0\0\x02\0\x01\x48\xaf\xa4\x71\0\0\0\0IEND\xae\x42\x60\x82";
+
+fn project(files: &[(&str, &str)]) -> Project {
+    let project = Project::new(env!("CARGO_BIN_EXE_lathe"));
+    files.iter().for_each(|(path, content)| project.write(path, content));
+    project
+}
+
+/// Plays `script` under `-y`, and returns what each call gave the model.
+#[track_caller]
+fn play(project: &Project, script: impl IntoIterator<Item = Reply>) -> Vec<String> {
+    let model = ScriptedModel::start(script);
+    project.lathe(&model, &["-y", "Do the task."]).run().exits(0);
+    model.results()
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+#[track_caller]
+fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} is in:\n{text}");
+}

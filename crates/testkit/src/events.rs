@@ -1,0 +1,128 @@
+//! A reply as the events of each wire format.
+
+use serde_json::{Value, json};
+
+use crate::{Reply, Request};
+
+const THOUGHT: &str = "Let me think.";
+
+pub fn encode(reply: &Reply, request: &Request, serial: usize) -> Vec<String> {
+    let signature = if reply.reasons { request.signature(request.history().len()) } else { String::new() };
+    let encoder = Encoder { reply, serial, signature, tokens: reply.tokens.unwrap_or([1000, 0, 20]) };
+    let events = match &*request.path {
+        "/v1/messages" => encoder.anthropic(),
+        "/v1/responses" => encoder.responses(),
+        "/v1/chat/completions" => encoder.chat(),
+        other => panic!("no provider serves {other}"),
+    };
+    let data = |event: Value| event.as_str().map_or_else(|| event.to_string(), str::to_owned);
+    events.into_iter().map(|event| format!("data: {}\n\n", data(event))).collect()
+}
+
+struct Encoder<'a> {
+    reply: &'a Reply,
+    serial: usize,
+    signature: String,
+    tokens: [u64; 3],
+}
+
+impl Encoder<'_> {
+    fn pieces(&self, text: &str) -> Vec<String> {
+        text.chars().collect::<Vec<_>>().chunks(self.reply.delta_size.unwrap_or(16)).map(String::from_iter).collect()
+    }
+
+    fn calls(&self) -> impl Iterator<Item = (String, &str, &str)> {
+        let numbered = self.reply.calls.iter().enumerate();
+        numbered.map(|(nth, (name, arguments))| (format!("call_{}_{nth}", self.serial), &**name, &**arguments))
+    }
+
+    fn anthropic(&self) -> Vec<Value> {
+        let [input, cached, output] = self.tokens;
+        let deltas = |kind: &str, field: &str, text| -> Vec<_> {
+            self.pieces(text).into_iter().map(|piece| json!({"type": kind, field: piece})).collect()
+        };
+        let mut blocks = Vec::new();
+        if self.reply.reasons {
+            let signed = vec![json!({"type": "signature_delta", "signature": self.signature})];
+            blocks.push((
+                json!({"type": "thinking", "thinking": ""}),
+                [deltas("thinking_delta", "thinking", THOUGHT), signed].concat(),
+            ));
+        }
+        if !self.reply.text.is_empty() {
+            blocks.push((json!({"type": "text", "text": ""}), deltas("text_delta", "text", &self.reply.text)));
+        }
+        for (id, name, arguments) in self.calls() {
+            let start = json!({"type": "tool_use", "id": id, "name": name, "input": {}});
+            blocks.push((start, deltas("input_json_delta", "partial_json", arguments)));
+        }
+        let usage = json!({"input_tokens": input, "cache_read_input_tokens": cached, "output_tokens": 1});
+        let mut events = vec![json!({"type": "message_start", "message": {"usage": usage}})];
+        for (index, (block, deltas)) in blocks.into_iter().enumerate() {
+            events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+            events.extend(
+                deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            );
+            events.push(json!({"type": "content_block_stop", "index": index}));
+        }
+        let finished = if self.reply.calls.is_empty() { "end_turn" } else { "tool_use" };
+        let stop = json!({"stop_reason": if self.reply.hits_output_limit { "max_tokens" } else { finished }});
+        events.push(json!({"type": "message_delta", "delta": stop, "usage": {"output_tokens": output}}));
+        events.push(json!({"type": "message_stop"}));
+        events
+    }
+
+    fn responses(&self) -> Vec<Value> {
+        let [input, cached, output] = self.tokens;
+        let done = |item| json!({"type": "response.output_item.done", "item": item});
+        let mut events = vec![json!({"type": "response.created", "response": {}})];
+        if self.reply.reasons {
+            let summary = json!([{"type": "summary_text", "text": THOUGHT}]);
+            let id = format!("rs_{}", self.serial);
+            events.push(done(
+                json!({"type": "reasoning", "id": id, "summary": summary, "encrypted_content": self.signature}),
+            ));
+        }
+        if !self.reply.text.is_empty() {
+            let pieces = self.pieces(&self.reply.text).into_iter();
+            events.extend(pieces.map(|piece| json!({"type": "response.output_text.delta", "delta": piece})));
+            let phase = if self.reply.calls.is_empty() { "final_answer" } else { "commentary" };
+            let content = json!([{"type": "output_text", "text": self.reply.text}]);
+            events.push(done(
+                json!({"type": "message", "id": format!("msg_{}", self.serial), "phase": phase, "content": content}),
+            ));
+        }
+        for (id, name, arguments) in self.calls() {
+            let pieces = self.pieces(arguments).into_iter();
+            events
+                .extend(pieces.map(|piece| json!({"type": "response.function_call_arguments.delta", "delta": piece})));
+            events.push(done(json!({"type": "function_call", "id": format!("fc_{id}"), "call_id": id, "name": name, "arguments": arguments})));
+        }
+        let usage = json!({"input_tokens": input + cached, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output});
+        let cut = self.reply.hits_output_limit.then(|| json!({"reason": "max_output_tokens"}));
+        let kind = if cut.is_some() { "response.incomplete" } else { "response.completed" };
+        events.push(json!({"type": kind, "response": {"usage": usage, "incomplete_details": cut}}));
+        events
+    }
+
+    fn chat(&self) -> Vec<Value> {
+        let [input, cached, output] = self.tokens;
+        let chunk = |delta| json!({"choices": [{"index": 0, "delta": delta}]});
+        let mut events = vec![chunk(json!({"role": "assistant"}))];
+        events.extend(self.reply.reasons.then(|| chunk(json!({"reasoning_content": THOUGHT}))));
+        events.extend(self.pieces(&self.reply.text).into_iter().map(|piece| chunk(json!({"content": piece}))));
+        // As careless servers do, this numbers every call 0, and ends with `stop` also after calls.
+        for (id, name, arguments) in self.calls() {
+            events.push(chunk(json!({"tool_calls": [{"index": 0, "id": id, "function": {"name": name}}]})));
+            let pieces = self.pieces(arguments).into_iter();
+            events.extend(
+                pieces.map(|piece| chunk(json!({"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}))),
+            );
+        }
+        let usage = json!({"prompt_tokens": input + cached, "prompt_tokens_details": {"cached_tokens": cached}, "completion_tokens": output});
+        let finish = if self.reply.hits_output_limit { "length" } else { "stop" };
+        events.push(json!({"choices": [{"delta": {}, "finish_reason": finish}], "usage": usage}));
+        events.push("[DONE]".into());
+        events
+    }
+}

@@ -1,0 +1,36 @@
+//! What tests and the benchmark need to use the real `lathe` binary. Only the model is scripted.
+
+mod events;
+mod project;
+mod reply;
+mod request;
+mod run;
+mod server;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+pub use project::{KEY, Project};
+pub use reply::{Reply, calls, edits, fails, reads, runs, says, writes};
+pub use request::Request;
+pub use run::{Lathe, Run, Running};
+pub use server::ScriptedModel;
+pub use terminal::Terminal;
+
+/// A model for each wire format.
+pub const MODELS: [&str; 3] = ["anthropic/claude-sonnet-5-6", "openai/gpt-6.2-sol", "compatible/local"];
+
+/// Waits for a state, never for a time. The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(90);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Whether a process is there and has not ended.
+pub fn is_alive(pid: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+}

@@ -1,0 +1,148 @@
+//! A model server on loopback that plays a script. It speaks HTTP by hand, in order to cut and stall streams.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Instant;
+
+use serde_json::json;
+
+use crate::reply::Fault;
+use crate::{Reply, Request, events, fails, says};
+
+/// Fails the test, when it is dropped, if it had to reject a request.
+pub struct ScriptedModel {
+    pub url: String,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    script: Box<dyn FnMut(&Request) -> Reply + Send>,
+    requests: Vec<Request>,
+    rejections: Vec<String>,
+    closed: bool,
+}
+
+impl ScriptedModel {
+    /// Plays the replies in turn, and then says "Done." to everything.
+    pub fn start(replies: impl IntoIterator<Item = Reply>) -> Self {
+        let mut replies = Vec::from_iter(replies).into_iter();
+        Self::answering(move |_| replies.next().unwrap_or_else(|| says("Done.")))
+    }
+
+    pub fn answering(script: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let state = Arc::new(Mutex::new(State {
+            script: Box::new(script),
+            requests: Vec::new(),
+            rejections: Vec::new(),
+            closed: false,
+        }));
+        let shared = state.clone();
+        thread::spawn(move || {
+            let is_open = |_: &_| shared.lock().is_ok_and(|state| !state.closed);
+            for (connection, stream) in listener.incoming().flatten().take_while(is_open).enumerate() {
+                let state = shared.clone();
+                thread::spawn(move || serve(stream, connection, &state).is_ok());
+            }
+        });
+        Self { url, state }
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.lock().unwrap().requests.clone()
+    }
+
+    pub fn last_request(&self) -> Request {
+        self.state.lock().unwrap().requests.last().expect("the model was never called").clone()
+    }
+
+    /// What every call of the conversation has returned.
+    pub fn results(&self) -> Vec<String> {
+        self.last_request().results()
+    }
+}
+
+impl Drop for ScriptedModel {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            let rejections = self.state.lock().unwrap().rejections.clone();
+            assert_eq!(rejections, [""; 0], "a real provider would reject these requests");
+        }
+        // Wakes the listener, so that it ends.
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).closed = true;
+        let _ = TcpStream::connect(self.url.trim_start_matches("http://"));
+    }
+}
+
+fn serve(mut stream: TcpStream, connection: usize, state: &Mutex<State>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut reader = BufReader::new(stream.try_clone()?);
+    loop {
+        let request = read_request(&mut reader, connection)?;
+        let (mut reply, serial) = {
+            let mut state = state.lock().unwrap();
+            let reply = match request.check() {
+                Ok(()) => (state.script)(&request),
+                Err(problem) => {
+                    state.rejections.push(problem.clone());
+                    fails(400, &problem)
+                }
+            };
+            state.requests.push(request.clone());
+            (reply, state.requests.len() - 1)
+        };
+        if let Some(action) = reply.before.take() {
+            action();
+        }
+        let response = respond(&reply, &request, serial);
+        state.lock().unwrap().requests[serial].answered = Instant::now();
+        stream.write_all(response.as_bytes())?;
+    }
+}
+
+fn read_request(reader: &mut BufReader<TcpStream>, connection: usize) -> io::Result<Request> {
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") {
+        if reader.read_until(b'\n', &mut head)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    let mut fields = [httparse::EMPTY_HEADER; 32];
+    let mut parsed = httparse::Request::new(&mut fields);
+    parsed.parse(&head).map_err(io::Error::other)?;
+    let header =
+        |field: &httparse::Header<'_>| (field.name.to_lowercase(), String::from_utf8_lossy(field.value).into());
+    let headers: HashMap<String, String> = parsed.headers.iter().map(header).collect();
+    let mut body = vec![0; headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+    let (arrived, path) = (Instant::now(), parsed.path.unwrap_or_default().to_owned());
+    Ok(Request {
+        path,
+        headers,
+        size: body.len(),
+        body: serde_json::from_slice(&body)?,
+        connection,
+        arrived,
+        answered: arrived,
+    })
+}
+
+fn respond(reply: &Reply, request: &Request, serial: usize) -> String {
+    let (missing, ending) = match &reply.fault {
+        Some(Fault::Status { code, message, headers }) => {
+            let body = json!({"error": {"message": message}}).to_string();
+            return format!("HTTP/1.1 {code} Scripted\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
+        }
+        Some(Fault::Stalls(missing)) => (*missing, ""),
+        Some(Fault::EndsEarly(missing)) => (*missing, "0\r\n\r\n"),
+        None => (0, "0\r\n\r\n"),
+    };
+    let events = events::encode(reply, request, serial);
+    let body = events[..events.len() - missing].concat();
+    let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked";
+    format!("{head}\r\n\r\n{:x}\r\n{body}\r\n{ending}", body.len())
+}
