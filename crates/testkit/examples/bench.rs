@@ -1,4 +1,4 @@
-//! Measures what lathe costs around the model: `lathe-bench PATH-TO-LATHE [FILES]`. See `docs/performance.md`.
+//! Measures what lathe costs around the model: `bench PATH-TO-LATHE [FILES]`. See `docs/performance.md`.
 
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
@@ -66,7 +66,7 @@ fn bare_ms(project: &Project, line: &str, times: usize) -> f64 {
 fn main() {
     let mut arguments = std::env::args().skip(1);
     let program =
-        arguments.next().and_then(|path| std::fs::canonicalize(path).ok()).expect("usage: lathe-bench LATHE [FILES]");
+        arguments.next().and_then(|path| std::fs::canonicalize(path).ok()).expect("usage: bench LATHE [FILES]");
     let files: usize = arguments.next().map_or(2000, |count| count.parse().expect("FILES is a number"));
     let project = Project::new(program);
     let module = |n: usize| format!("src/package{}/module{n}.py", n / 50);
