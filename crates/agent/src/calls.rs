@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
-use lathe_policy::Verdict;
+use lathe_policy::{Confinement, Effect, Verdict};
 use lathe_protocol::{
-    ApprovalRequest, Event, Failure, Message, Progress, Record, Refusal, ToolCall, ToolResult, ToolSpec,
+    ApprovalRequest, Decided, Decider, Event, Failure, Message, Progress, Record, Refusal, ToolCall, ToolResult,
+    ToolSpec,
 };
 
 use crate::repeats::Stuck;
@@ -81,10 +82,12 @@ impl Turn<'_> {
     ) -> Result<Admitted<'c>, Failure> {
         let settled =
             |outcome| Admitted { call, work: std::future::ready(outcome).boxed(), kind: Kind::Reads, decision: None };
-        let decided =
-            |allowed, reason: &str| Some(Record::Decision { call_id: call.id.clone(), allowed, reason: reason.into() });
-        let refused = |name, reason: String| Admitted {
-            decision: decided(false, &reason),
+        let decided = |tool: &str, subject: &str, allowed, by, reason: &str| {
+            let (call_id, tool, subject, reason) = (call.id.clone(), tool.into(), subject.into(), reason.into());
+            Some(Record::Decision(Decided { call_id, tool, subject, allowed, by, reason }))
+        };
+        let refused = |name: String, subject: &str, by, reason: String| Admitted {
+            decision: decided(&name, subject, false, by, &reason),
             kind: Kind::Refused(Refusal { call_id: call.id.clone(), name, reason: reason.clone() }),
             ..settled(Outcome::error(format!(
                 "Refused: {reason}. Do not work around this. Go on with what you can do, and say what is left undone."
@@ -92,7 +95,9 @@ impl Turn<'_> {
         };
         let (name, arguments, action) = match prepared {
             Ok(Prepared::Action { name, arguments, action }) => (name, arguments, action),
-            Ok(Prepared::Withheld { name }) => return Ok(refused(name, "the user has turned this tool off".into())),
+            Ok(Prepared::Withheld { name }) => {
+                return Ok(refused(name, "", Decider::Policy, "the user has turned this tool off".into()));
+            }
             Ok(Prepared::Found { text, mut specs }) => {
                 specs.retain(|spec| {
                     !afterwards.loaded.contains(spec) && !self.session.conversation.has_loaded(&spec.name)
@@ -102,28 +107,47 @@ impl Turn<'_> {
             }
             Err(problem) => return Ok(settled(Outcome::error(problem))),
         };
-        let mut decision = self.setup.policy.decide(&action.effect, &*self.setup.disk);
-        match decision.verdict {
-            Verdict::Allow => {}
-            Verdict::Refuse => return Ok(refused(name, decision.reason)),
+        let (decision, subject) =
+            (self.setup.policy.decide(&action.effect, &*self.setup.disk), action.effect.subject());
+        let (call_id, reason) = (call.id.clone(), decision.reason.clone());
+        let by = match decision.verdict {
+            Verdict::Allow => Decider::Policy,
+            Verdict::Refuse => return Ok(refused(name, &subject, Decider::Policy, reason)),
+            Verdict::AutoApprove => {
+                self.control.progress(Progress::PermissionAutoApproved { call_id, name: name.clone(), reason });
+                Decider::AutoApprove
+            }
             Verdict::Ask if !self.setup.can_ask => {
-                return Ok(refused(name, format!("{}, and nobody is here to approve it", decision.reason)));
+                return Ok(refused(
+                    name,
+                    &subject,
+                    Decider::Nobody,
+                    format!("{reason}, and nobody is here to approve it"),
+                ));
             }
             Verdict::Ask => {
-                let reason = decision.reason.clone();
+                let is_unconfined =
+                    matches!(action.effect, Effect::Command { .. }) && decision.confinement == Confinement::None;
                 if !self
                     .control
-                    .ask(ApprovalRequest { call_id: call.id.clone(), name: name.clone(), arguments, reason })
+                    .ask(ApprovalRequest { call_id, name: name.clone(), arguments, reason, is_unconfined })
                     .await?
                 {
-                    return Ok(refused(name, "the user said no".into()));
+                    return Ok(refused(
+                        name,
+                        &subject,
+                        Decider::User,
+                        format!("{}, and the user said no", decision.reason),
+                    ));
                 }
-                decision.reason += ", and the user said yes";
+                Decider::User
             }
-        }
+        };
         afterwards.reached.extend_from_slice(action.effect.paths());
-        let (kind, record) =
-            (if decision.only_reads { Kind::Reads } else { Kind::Changes }, decided(true, &decision.reason));
+        let (kind, record) = (
+            if decision.only_reads { Kind::Reads } else { Kind::Changes },
+            decided(&name, &subject, true, by, &decision.reason),
+        );
         let grant = Grant { decision, cancel: self.control.cancel.clone() };
         Ok(Admitted { call, work: async move { (action.run)(grant).await }.boxed(), kind, decision: record })
     }
@@ -155,7 +179,9 @@ impl Turn<'_> {
         outcome: Outcome,
         afterwards: &mut Afterwards,
     ) -> Result<(), Failure> {
-        let Outcome { mut text, image, is_error, seen, changed } = outcome;
+        let Outcome { text, image, is_error, seen, notices } = outcome;
+        let mut text = self.setup.keeper.mask(text);
+        notices.into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
         match kind {
             Kind::Refused(refusal) => {
                 self.refused.push(refusal);
@@ -179,10 +205,8 @@ impl Turn<'_> {
             }
             None => {}
         }
-        self.files_changed.extend(changed.iter().cloned());
         let result = ToolResult { call_id: call.id.clone(), text, image, is_error };
-        let files =
-            seen.into_iter().map(Record::FileSeen).chain(changed.into_iter().map(|path| Record::FileChanged { path }));
+        let files = seen.into_iter().map(Record::FileSeen);
         self.session.record(files.chain([Record::Message(Message::ToolResult(result.clone()))]).collect())?;
         self.control.emit(Event::ToolResult(result));
         Ok(())

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use lathe_protocol::{Block, Brief, Message, Part, Prefix, PrefixReason, Record, ToolResult};
+use lathe_protocol::{Block, Brief, Decided, Message, Part, Prefix, PrefixReason, Record, ToolResult};
 
 const IMAGE_GONE: &str = "[An image was here. The provider would not take it, so it cannot be shown.]";
 
@@ -29,21 +29,21 @@ impl Conversation {
                 self.messages.push(Message::note(&text));
                 self.told.insert(topic, text);
             }
-            Record::Decision { call_id, allowed, .. } => {
+            Record::Decision(Decided { call_id, allowed, .. }) => {
                 self.open_calls.iter_mut().filter(|(id, _)| *id == call_id).for_each(|(_, started)| *started = allowed);
             }
             Record::ModelCall { usage, error: None, .. } => self.tokens = usage.total(),
-            Record::ModelCall { .. }
-            | Record::TurnStarted { .. }
-            | Record::TurnEnded { .. }
-            | Record::FileSeen(_)
-            | Record::FileChanged { .. } => {}
+            Record::ModelCall { .. } | Record::TurnStarted { .. } | Record::TurnEnded { .. } | Record::FileSeen(_) => {}
         }
     }
 
     /// The model that the session last used.
     pub fn model(&self) -> Option<&str> {
         self.prefix.as_ref().map(|prefix| &*prefix.model)
+    }
+
+    pub fn has_told(&self, topic: &str) -> bool {
+        self.told.contains_key(topic)
     }
 
     pub fn tokens(&self) -> u64 {

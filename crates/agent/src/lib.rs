@@ -21,7 +21,7 @@ use std::path::PathBuf;
 use std::pin::pin;
 
 use lathe_policy::{Disk, Policy};
-use lathe_protocol::{Brief, Event, Failure, Operation, Reasoning};
+use lathe_protocol::{BenchmarkProfile, Brief, Event, Failure, Operation, Reasoning};
 use lathe_providers::Client;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -52,6 +52,23 @@ pub trait AnswerCheck: Send + Sync {
     fn check(&self, answer: &str) -> Result<Value, String>;
 }
 
+/// Looks after the user's files and secrets while the agent works.
+pub trait Keeper: Send + Sync {
+    fn begin_turn(&self, prompt: &str);
+
+    /// A tool's output, as the model may see it.
+    fn mask(&self, output: String) -> String;
+
+    fn end_turn(&self) -> TurnEnd;
+}
+
+#[derive(Default)]
+pub struct TurnEnd {
+    /// As the user would name them.
+    pub files_changed: Vec<String>,
+    pub notices: Vec<String>,
+}
+
 /// What stays the same through a session's turns.
 pub struct Setup {
     pub client: Client,
@@ -59,6 +76,8 @@ pub struct Setup {
     pub policy: Policy,
     pub disk: Box<dyn Disk + Send + Sync>,
     pub briefing: Box<dyn Briefing>,
+    pub keeper: Box<dyn Keeper>,
+    pub benchmark_profile: Option<BenchmarkProfile>,
     pub answer_check: Option<Box<dyn AnswerCheck>>,
     pub reasoning: Reasoning,
     pub limits: Limits,

@@ -43,8 +43,8 @@ pub struct Outcome {
     pub is_error: bool,
     /// The versions of files that the model now knows.
     pub seen: Vec<FileVersion>,
-    /// As the user would name them.
-    pub changed: Vec<String>,
+    /// For the user.
+    pub notices: Vec<String>,
 }
 
 impl Outcome {

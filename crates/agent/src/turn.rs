@@ -1,7 +1,5 @@
 //! One turn: ask the model, run its calls, and again, until it answers or something ends the turn.
 
-use std::collections::BTreeSet;
-
 use lathe_protocol::{
     Block, Event, Exit, Failure, Message, Part, Prefix, PrefixReason, Progress, Prompt, Record, Refusal, RunResult,
     Status, Usage,
@@ -12,7 +10,7 @@ use serde_json::Value;
 use crate::control::Control;
 use crate::meter::Meter;
 use crate::repeats::Repeats;
-use crate::{Session, Setup};
+use crate::{Session, Setup, TurnEnd};
 
 /// How often in a row the model is asked again for an answer that was cut off, empty or of the wrong form.
 const MAX_NUDGES: u32 = 2;
@@ -24,7 +22,6 @@ pub struct Turn<'a> {
     pub step: u64,
     pub meter: Meter,
     pub repeats: Repeats,
-    pub files_changed: BTreeSet<String>,
     pub refused: Vec<Refusal>,
     /// No call has succeeded since the last refusal.
     pub blocked: bool,
@@ -44,7 +41,6 @@ pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt
         control,
         step: 0,
         repeats: Repeats::default(),
-        files_changed: BTreeSet::new(),
         refused: Vec::new(),
         blocked: false,
         answer: String::new(),
@@ -87,6 +83,8 @@ impl Turn<'_> {
         briefs.push(setup.toolbox.brief());
         let run_id = uuid::Uuid::new_v4().to_string();
 
+        setup.keeper.begin_turn(if let Some(Part::Text(words)) = prompt.parts.first() { words } else { "" });
+
         let interrupted = conversation.missing_results().into_iter().map(Message::ToolResult);
         let mut records: Vec<_> = interrupted.map(Record::Message).collect();
         records.push(Record::TurnStarted { run_id: run_id.clone() });
@@ -109,8 +107,8 @@ impl Turn<'_> {
         self.session.record(records)?;
         self.control.progress(Progress::RunStarted {
             run_id,
-            dangerously_auto_approve: false,
-            benchmark_profile: None,
+            dangerously_auto_approve: setup.policy.auto_approve,
+            benchmark_profile: setup.benchmark_profile,
         });
         Ok(())
     }
@@ -171,8 +169,10 @@ impl Turn<'_> {
         let results = self.session.conversation.missing_results();
         results.iter().for_each(|result| self.control.emit(Event::ToolResult(result.clone())));
         let status = failure.as_ref().map_or(Status::Ok, |failure| failure.exit.status());
-        let records =
-            results.into_iter().map(Message::ToolResult).map(Record::Message).chain([Record::TurnEnded { status }]);
+        let TurnEnd { files_changed, notices } = self.setup.keeper.end_turn();
+        notices.into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
+        let ended = Record::TurnEnded { status, files_changed: files_changed.clone() };
+        let records = results.into_iter().map(Message::ToolResult).map(Record::Message).chain([ended]);
         let failure = failure.or(self.session.record_durably(records.collect()).err());
         if let Some(failure) = failure.as_ref().filter(|failure| failure.exit.status() == Status::Error) {
             self.control.progress(Progress::RunError { message: failure.message.clone() });
@@ -187,7 +187,7 @@ impl Turn<'_> {
             model: Some(self.setup.client.model().to_string()),
             session_id: Some(self.session.id.clone()),
             usage,
-            files_changed: self.files_changed.into_iter().collect(),
+            files_changed,
             refused: self.refused,
             spent_usd: self.setup.limits.cost_usd.and(usage.cost_usd),
             output: self.output,

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgAction, Parser};
-use lathe_protocol::{ApprovalMode, Reasoning, SandboxChoice, VERSION};
+use lathe_protocol::{Reasoning, VERSION};
 use lathe_runtime::{Limits, Options, Resume, ToolFilter};
+
+use crate::site_flags::SiteFlags;
 
 const USAGE: &str = "lathe [OPTIONS] \"PROMPT\"
        COMMAND | lathe [OPTIONS] [\"PROMPT\"]
-       lathe run [OPTIONS] \"PROMPT\"";
+       lathe run [OPTIONS] \"PROMPT\"
+       lathe COMMAND [OPTIONS]";
 
 const AFTER_HELP: &str = "Examples:
   lathe -y \"fix the failing test\"
@@ -54,30 +57,14 @@ pub struct Arguments {
     #[arg(long, help_heading = "Model")]
     ask: bool,
 
-    /// Work unattended, with commands in the sandbox (approval mode autopilot)
-    #[arg(short, long, conflicts_with = "approval_mode", help_heading = "Permissions")]
-    yolo: bool,
-    /// plan, read-only, interactive (default), bypass, auto-edit, autopilot or full-auto
-    #[arg(long, value_name = "MODE", help_heading = "Permissions")]
-    approval_mode: Option<ApprovalMode>,
-    /// Run any command without asking, in the sandbox, with the network cut
-    #[arg(long, group = "confinement", help_heading = "Permissions")]
-    sandbox: bool,
-    /// The same, with the network on
-    #[arg(long, group = "confinement", help_heading = "Permissions")]
-    sandbox_network: bool,
-    /// Use no sandbox
-    #[arg(long, group = "confinement", help_heading = "Permissions")]
-    no_sandbox: bool,
+    #[command(flatten)]
+    pub site: SiteFlags,
     /// Offer only these tools, separated by commas
     #[arg(long, value_name = "NAMES", help_heading = "Permissions")]
     allowed_tools: Option<Vec<String>>,
     /// Turn these tools off
     #[arg(long, value_name = "NAMES", help_heading = "Permissions")]
     disallowed_tools: Vec<String>,
-    /// Let lathe change this folder too (repeatable)
-    #[arg(long, value_name = "FOLDER", help_heading = "Permissions")]
-    add_dir: Vec<PathBuf>,
 
     /// Go on with this folder's latest session
     #[arg(short = 'c', long = "continue", group = "session", help_heading = "Session")]
@@ -88,12 +75,6 @@ pub struct Arguments {
     /// Go on with a session: its id, or `latest`
     #[arg(long, value_name = "SESSION", group = "session", help_heading = "Session")]
     resume: Option<String>,
-    /// The folder to work in [default: the current one]
-    #[arg(long, value_name = "FOLDER", help_heading = "Session")]
-    workspace: Option<PathBuf>,
-    /// A state folder in place of ~/.lathe, or a settings file
-    #[arg(long, value_name = "PATH", help_heading = "Session")]
-    config: Option<PathBuf>,
 
     /// Stop after this many model replies (exit 4)
     #[arg(long, value_name = "N", help_heading = "Limits")]
@@ -124,15 +105,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn into_options(self, can_ask: bool) -> Options {
-        let sandbox = [
-            (self.sandbox, SandboxChoice::On),
-            (self.sandbox_network, SandboxChoice::Network),
-            (self.no_sandbox, SandboxChoice::Off),
-        ];
+        let mut site = self.site.into_options();
+        site.settings.reasoning = self.reasoning;
         Options {
-            config: self.config,
-            workspace: self.workspace,
-            added_folders: self.add_dir,
+            site,
             resume: match self.id.or(self.resume) {
                 Some(id) if !id.eq_ignore_ascii_case("latest") => Resume::Id(id),
                 None if !self.continue_latest => Resume::No,
@@ -140,9 +116,6 @@ impl Arguments {
             },
             model: self.model,
             provider: self.provider,
-            reasoning: self.reasoning,
-            approval_mode: self.yolo.then_some(ApprovalMode::Autopilot).or(self.approval_mode),
-            sandbox: sandbox.into_iter().find_map(|(given, choice)| given.then_some(choice)),
             limits: Limits {
                 steps: self.max_turns.map(NonZeroU64::get),
                 cost_usd: self.max_cost,
@@ -152,6 +125,7 @@ impl Arguments {
             extra_instructions: self.append_system_prompt,
             output_schema: self.output_schema,
             can_ask,
+            is_single_turn: true,
         }
     }
 }

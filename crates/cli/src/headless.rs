@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use lathe_protocol::{Event, Exit, Failure, Operation, Prompt};
-use lathe_runtime::{Started, stop_all_commands};
+use lathe_runtime::{Started, shut_down};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
@@ -22,8 +22,9 @@ pub fn run(arguments: Arguments) -> u8 {
     };
     match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
+            let leaves_services = arguments.site.benchmark_profile.is_some();
             let code = runtime.block_on(drive(arguments, printer));
-            stop_all_commands();
+            shut_down(leaves_services);
             // A read of stdin or of a file may still be blocked.
             runtime.shutdown_background();
             code

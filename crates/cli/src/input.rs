@@ -63,3 +63,9 @@ pub fn is_attended() -> bool {
     let in_ci = lathe_config::variable("CI").is_some_and(|value| !matches!(&*value, "false" | "0"));
     !in_ci && io::stdin().is_terminal() && io::stderr().is_terminal()
 }
+
+/// Waits for a line from the terminal.
+pub fn read_yes() -> bool {
+    let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    matches!(&*answer.trim().to_lowercase(), "y" | "yes")
+}

@@ -2,57 +2,84 @@
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser};
-use lathe_protocol::Failure;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
+use lathe_commands::Command;
+use lathe_protocol::{Failure, SandboxChoice};
 
 use crate::arguments::Arguments;
+use crate::command::CommandLine;
 
-const COMMANDS: &[&str] = &["run", "help", "version"];
+/// These are read as a run's arguments are.
+const BASIC_COMMANDS: &[&str] = &["run", "help", "version"];
 /// What people type who know other agents' commands. None of these is meant as a prompt.
-const RESERVED: &[&str] = &[
-    "acp",
-    "auth",
-    "completion",
-    "config",
-    "cost",
-    "diff",
-    "doctor",
-    "fork",
-    "history",
-    "info",
-    "init",
-    "keys",
-    "login",
-    "logout",
-    "mcp",
-    "models",
-    "quickstart",
-    "resume",
-    "review",
-    "sandbox",
-    "status",
-    "undo",
-    "update",
-    "usage",
-];
+const RESERVED: &str = "acp auth completion cost doctor fork history info init keys login logout mcp models quickstart \
+    resume review status update usage";
 
 pub enum Invocation {
     Run(Box<Arguments>),
+    Command(Box<CommandLine>),
     Print(String),
 }
 
-pub fn parse(words: Vec<OsString>) -> Result<Invocation, Failure> {
+/// Whether the first word that is neither a flag nor a flag's value is a command's name.
+pub fn names_a_command(words: &[OsString]) -> bool {
+    let is_name = |word: &OsString| word.to_str().is_some_and(Command::has_subcommand);
+    if !words.iter().any(is_name) {
+        return false;
+    }
+    let run = Arguments::command();
+    let takes_value = |flag: &str| {
+        let is_meant = |known: &&clap::Arg| match flag.strip_prefix("--") {
+            Some(long) => known.get_long() == Some(long),
+            None => known.get_short().is_some_and(|short| flag.ends_with(short)),
+        };
+        run.get_arguments()
+            .find(is_meant)
+            .is_some_and(|known| known.get_action().takes_values() && !known.is_require_equals_set())
+    };
+    let mut rest = words.iter().skip(1);
+    while let Some(word) = rest.next() {
+        match word.to_str() {
+            Some("--" | "-p" | "--print") => break,
+            Some(flag) if flag.starts_with('-') => drop(takes_value(flag).then(|| rest.next())),
+            _ => return is_name(word),
+        }
+    }
+    false
+}
+
+pub fn parse_command(words: Vec<OsString>) -> Result<Invocation, Failure> {
+    CommandLine::try_parse_from(words).map(|line| Invocation::Command(Box::new(line))).or_else(help_or_failure)
+}
+
+fn help_or_failure(error: clap::Error) -> Result<Invocation, Failure> {
+    match error.use_stderr() {
+        true => Err(Failure::usage(error.to_string().trim_start_matches("error: ").trim_end())),
+        false => Ok(Invocation::Print(error.to_string())),
+    }
+}
+
+fn help() -> Invocation {
+    Invocation::Print(
+        Command::augment_subcommands(Arguments::command()).disable_help_subcommand(true).render_help().to_string(),
+    )
+}
+
+pub fn parse_run(words: Vec<OsString>) -> Result<Invocation, Failure> {
     let mut arguments = match Arguments::try_parse_from(&words) {
         Ok(arguments) => arguments,
-        Err(error) if error.use_stderr() => {
-            return Err(Failure::usage(error.to_string().trim_start_matches("error: ").trim_end()));
-        }
-        Err(help) => return Ok(Invocation::Print(help.to_string())),
+        Err(error) if error.kind() == ErrorKind::DisplayHelp => return Ok(help()),
+        Err(error) => return help_or_failure(error),
     };
     match arguments.words.first().map(String::as_str) {
-        Some("help") if arguments.words.len() <= 2 => {
-            return Ok(Invocation::Print(Arguments::command().render_help().to_string()));
+        Some("help")
+            if let [_, name] = &arguments.words[..]
+                && Command::has_subcommand(name) =>
+        {
+            return parse_command(["lathe", name, "--help"].map(Into::into).into());
         }
+        Some("help") if arguments.words.len() <= 2 => return Ok(help()),
         Some("version") if arguments.words.len() == 1 => {
             return Ok(Invocation::Print(Arguments::command().render_version()));
         }
@@ -64,6 +91,11 @@ pub fn parse(words: Vec<OsString>) -> Result<Invocation, Failure> {
         _ => {}
     }
     match &arguments.words[..] {
+        [profile, _, ..]
+            if words.iter().any(|word| word == "--sandbox") && profile.parse::<SandboxChoice>().is_ok() =>
+        {
+            Err(Failure::usage(format!("a profile is joined to its flag: --sandbox={profile}")))
+        }
         [_, _, ..] => Err(Failure::error(format!(
             "a prompt is one argument; did you mean: lathe {:?}",
             arguments.words.join(" ")
@@ -78,7 +110,12 @@ pub fn parse(words: Vec<OsString>) -> Result<Invocation, Failure> {
 
 /// After the flags of a run, a word is less likely a command, so it must be closer to count as one.
 fn check_not_a_command(word: &str, stands_first: bool) -> Result<(), Failure> {
-    let typed = word.to_lowercase();
+    if word.contains(' ') {
+        return Ok(());
+    }
+    let (typed, line) = (word.to_lowercase(), CommandLine::command());
+    let commands: Vec<_> =
+        line.get_subcommands().map(clap::Command::get_name).chain(BASIC_COMMANDS.iter().copied()).collect();
     let slack = match typed.chars().count() {
         7.. if stands_first => 2,
         6.. => 1,
@@ -86,10 +123,14 @@ fn check_not_a_command(word: &str, stands_first: bool) -> Result<(), Failure> {
         _ => 0,
     };
     // A short word with another first letter is another word, as `work` is to `fork`.
-    let names = COMMANDS.iter().chain(RESERVED).filter(|name| typed.len() > 4 || typed.starts_with(&name[..1]));
+    let names = commands
+        .iter()
+        .copied()
+        .chain(RESERVED.split_whitespace())
+        .filter(|name| typed.len() > 4 || typed.starts_with(&name[..1]));
     let distances = names.map(|name| (strsim::damerau_levenshtein(name, &typed), name));
     let Some((_, name)) = distances.filter(|(distance, _)| *distance <= slack).min() else { return Ok(()) };
-    let guess = match (COMMANDS.contains(name), *name == word) {
+    let guess = match (commands.contains(&name), name == word) {
         (true, _) => format!("`{word}` is not a command; did you mean `lathe {name}`?"),
         (false, true) => format!("this version has no `{name}` command; see `lathe --help`."),
         (false, false) => {

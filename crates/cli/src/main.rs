@@ -1,29 +1,40 @@
-//! The `lathe` program: reads the command line, runs one turn, and prints its events.
+//! The `lathe` program: reads the command line, then runs one turn or one command.
 
 mod arguments;
+mod command;
 mod headless;
 mod input;
 mod invocation;
 mod output;
+mod site_flags;
 
 use std::io::Write;
 
 use lathe_protocol::{Exit, Failure};
+use lathe_runtime::{CLEAN_UP_COMMAND, clean_up_after_kill};
 
 use invocation::Invocation;
 use output::Printer;
 
 fn main() {
     let words: Vec<_> = std::env::args_os().collect();
+    if words.get(1).is_some_and(|first| first == CLEAN_UP_COMMAND) {
+        std::process::exit(
+            clean_up_after_kill(&words[2..]).map_or_else(|failure| command::fail(&failure, false), |()| 0).into(),
+        );
+    }
     let wants_json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
     report_panics(wants_json);
-    let code = match invocation::parse(words) {
+    let is_command = invocation::names_a_command(&words);
+    let code = match if is_command { invocation::parse_command(words) } else { invocation::parse_run(words) } {
         Ok(Invocation::Run(arguments)) => headless::run(*arguments),
+        Ok(Invocation::Command(line)) => command::run(*line),
         Ok(Invocation::Print(text)) => {
             // A reader that has left needs no more.
             let _ = std::io::stdout().write_all(text.as_bytes());
             Exit::Ok as u8
         }
+        Err(failure) if is_command => command::fail(&failure, wants_json),
         Err(failure) => Printer::plain(wants_json).fail(failure),
     };
     std::process::exit(code.into());

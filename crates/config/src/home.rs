@@ -1,5 +1,7 @@
 //! The state folder, and the settings file in it.
 
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
 
 use lathe_protocol::Failure;
@@ -33,6 +35,19 @@ impl Home {
                 }
             },
         }
+    }
+
+    /// Sessions hold the user's code and prompts, so nobody else may enter.
+    pub fn create(&self, inside: &str) -> Result<PathBuf, Failure> {
+        let folder = self.folder.join(inside);
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        created.map_err(|error| Failure::error(format!("cannot create {}: {error}", folder.display())))?;
+        Ok(folder)
+    }
+
+    /// The entry in the folder `kind` for what is kept about a workspace. Creates nothing.
+    pub fn entry_for(&self, kind: &str, workspace: &Path) -> PathBuf {
+        self.folder.join(kind).join(&blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex()[..32])
     }
 
     fn at(folder: &Path) -> Result<Self, Failure> {

@@ -1,14 +1,25 @@
 //! Where lathe keeps its state, and the settings that a run starts from.
 
+mod edit;
 mod home;
+mod project;
 mod settings;
 mod text;
 
+pub use edit::SettingsFile;
 pub use home::{Home, user_home};
+pub use project::{Project, ProjectFile};
 pub use settings::Settings;
 pub use text::{decode_text, read_text};
 
 /// A variable's value without surrounding blanks, as pasted keys often have. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The system's folders come first, since `PATH` can name one that commands may write to, such as `.venv/bin`.
+pub fn find_program(name: &str) -> Option<std::path::PathBuf> {
+    let on_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    let folders = ["/usr/local/bin", "/usr/bin", "/bin"].map(Into::into).into_iter().chain(on_path);
+    folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(name)).find(|file| file.is_file())
 }

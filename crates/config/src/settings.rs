@@ -1,4 +1,4 @@
-//! The user's settings: `config.toml`, then `LATHE_*` variables over it. Flags go over both.
+//! Settings, in layers: the user's `config.toml`, the project's over it, then `LATHE_*` variables. Flags go over all.
 
 use std::fmt::Display;
 use std::io::ErrorKind;
@@ -13,50 +13,87 @@ use crate::{read_text, variable};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-#[derive(Debug, PartialEq, Deserialize)]
+/// What one source says, or several that have been merged.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub model: Option<String>,
-    pub reasoning: Reasoning,
-    pub approval_mode: ApprovalMode,
-    pub sandbox: SandboxChoice,
+    pub reasoning: Option<Reasoning>,
+    pub approval_mode: Option<ApprovalMode>,
+    pub sandbox: Option<SandboxChoice>,
     /// How long a provider may send nothing before the call is tried again.
-    pub stall_timeout_s: NonZeroU64,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            model: None,
-            reasoning: Reasoning::default(),
-            approval_mode: ApprovalMode::default(),
-            sandbox: SandboxChoice::default(),
-            // Reasoning models and local servers can be silent for minutes, and a retry is paid for again.
-            stall_timeout_s: const { NonZeroU64::new(300).unwrap() },
-        }
-    }
+    pub stall_timeout_s: Option<NonZeroU64>,
+    pub allow_commands: Vec<String>,
+    pub disallow_commands: Vec<String>,
+    pub deny_commands: Vec<String>,
+    /// Variables that commands get although they hold credentials.
+    pub pass_env: Vec<String>,
+    /// Paths that may be read although they hold credentials.
+    pub allow_read: Vec<String>,
 }
 
 impl Settings {
-    pub fn load(file: &Path) -> Result<Self, Failure> {
-        let saved = Self::from_file(file)?;
+    /// A file that is not there says nothing.
+    pub fn from_file(file: &Path) -> Result<Self, Failure> {
+        Self::from_toml(&read_settings(file)?.unwrap_or_default(), file)
+    }
+
+    pub(crate) fn from_toml(text: &str, file: &Path) -> Result<Self, Failure> {
+        toml_edit::de::from_str(text).map_err(|error| invalid(file, error))
+    }
+
+    pub fn from_variables() -> Result<Self, Failure> {
         Ok(Self {
-            model: variable("LATHE_MODEL").or(saved.model),
-            reasoning: from_variable("LATHE_REASONING")?.unwrap_or(saved.reasoning),
-            approval_mode: from_variable("LATHE_APPROVAL_MODE")?.unwrap_or(saved.approval_mode),
-            sandbox: from_variable("LATHE_SANDBOX")?.unwrap_or(saved.sandbox),
-            stall_timeout_s: from_variable("LATHE_STALL_TIMEOUT_S")?.unwrap_or(saved.stall_timeout_s),
+            model: variable("LATHE_MODEL"),
+            reasoning: from_variable("LATHE_REASONING")?,
+            approval_mode: from_variable("LATHE_APPROVAL_MODE")?,
+            sandbox: from_variable("LATHE_SANDBOX")?,
+            stall_timeout_s: from_variable("LATHE_STALL_TIMEOUT_S")?,
+            ..Self::default()
         })
     }
 
-    fn from_file(file: &Path) -> Result<Self, Failure> {
-        match read_text(file, MAX_FILE_BYTES) {
-            Ok(text) => toml_edit::de::from_str(&text)
-                .map_err(|error| Failure::usage(format!("{}: {}", file.display(), error.to_string().trim_end()))),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(Failure::error(format!("cannot read {}: {error}", file.display()))),
+    /// Lists add up, so no layer can lift another's deny rule.
+    pub fn under(self, upper: Self) -> Self {
+        Self {
+            model: upper.model.or(self.model),
+            reasoning: upper.reasoning.or(self.reasoning),
+            approval_mode: upper.approval_mode.or(self.approval_mode),
+            sandbox: upper.sandbox.or(self.sandbox),
+            stall_timeout_s: upper.stall_timeout_s.or(self.stall_timeout_s),
+            allow_commands: [self.allow_commands, upper.allow_commands].concat(),
+            disallow_commands: [self.disallow_commands, upper.disallow_commands].concat(),
+            deny_commands: [self.deny_commands, upper.deny_commands].concat(),
+            pass_env: [self.pass_env, upper.pass_env].concat(),
+            allow_read: [self.allow_read, upper.allow_read].concat(),
         }
     }
+
+    /// The part that can only forbid, and so needs no trust.
+    pub(crate) fn restrictions(&self) -> Self {
+        Self {
+            disallow_commands: self.disallow_commands.clone(),
+            deny_commands: self.deny_commands.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn stall_timeout(&self) -> std::time::Duration {
+        // Reasoning models and local servers can be silent for minutes, and a retry is paid for again.
+        std::time::Duration::from_secs(self.stall_timeout_s.map_or(300, NonZeroU64::get))
+    }
+}
+
+pub(crate) fn read_settings(file: &Path) -> Result<Option<String>, Failure> {
+    match read_text(file, MAX_FILE_BYTES) {
+        Ok(text) => Ok(Some(text)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Failure::error(format!("cannot read {}: {error}", file.display()))),
+    }
+}
+
+pub(crate) fn invalid(file: &Path, problem: impl Display) -> Failure {
+    Failure::usage(format!("{}: {}", file.display(), problem.to_string().trim_end()))
 }
 
 fn from_variable<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>, Failure> {
@@ -77,7 +114,7 @@ mod tests {
     fn a_file_saved_on_windows_reads_like_a_clean_one() {
         let text = "\u{feff}approval_mode = \"Auto_Edit\"\r\n\r\nmodel = \"openai/gpt-5\"\r\n";
         let expected = Settings {
-            approval_mode: ApprovalMode::AutoEdit,
+            approval_mode: Some(ApprovalMode::AutoEdit),
             model: Some("openai/gpt-5".into()),
             ..Settings::default()
         };

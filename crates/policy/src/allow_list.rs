@@ -1,7 +1,20 @@
 //! The commands that run without a question: those that only read, and each ecosystem's builds and checks.
 
-use crate::script::{Command, Script};
-use crate::unwrap::wrapped;
+use std::path::Path;
+
+use crate::Rules;
+use crate::script::{PLAIN_VARIABLES, Script};
+use crate::unwrap::{FIND_ACTIONS, inner_script};
+use crate::word::Command;
+
+/// Wrappers that add nothing to what their command does, if they have none of these options.
+const PLAIN_WRAPPERS: &[(&str, &[&str])] = &[
+    ("timeout", &[]),
+    ("nice", &[]),
+    ("time", &["-o", "--output"]),
+    ("command", &[]),
+    ("xargs", &["--process-slot-var"]),
+];
 
 /// In rising order of what a command can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -9,6 +22,8 @@ pub enum Listing {
     Reads,
     /// Changes nothing, but is meant to come between other calls.
     Waits,
+    /// A rule of the user's allows it.
+    Allowed,
     /// Runs the project's own code.
     Builds,
     Unlisted,
@@ -61,12 +76,14 @@ const READERS: &[&str] = &[
 
 /// Readers, unless given one of these options.
 const READERS_UNLESS: &[(&str, &[&str])] = &[
-    ("find", &["-delete", "-exec", "-execdir", "-ok", "-okdir", "-fls", "-fprint", "-fprint0", "-fprintf"]),
+    ("find", &["-delete", "-fls", "-fprint", "-fprint0", "-fprintf"]),
     ("rg", &["--pre", "--hostname-bin"]),
     ("sort", &["-o", "--output", "--compress-program"]),
     ("tree", &["-o", "-R"]),
     ("file", &["-C", "--compile"]),
     ("printf", &["-v"]),
+    ("date", &["-s", "--set"]),
+    ("test", &["-v"]),
 ];
 
 const GIT_READERS: &[&str] = &[
@@ -94,6 +111,7 @@ const BUILDS: &[&str] = &[
     "go build|test|vet|list",
     "golangci-lint run",
     "dotnet build|test",
+    "dotnet format --verify-no-changes",
     "npm|pnpm|yarn|bun test",
     "npm|pnpm|yarn|bun run build|test|lint|check|typecheck|type-check",
     "pnpm|yarn build|lint|typecheck",
@@ -103,6 +121,8 @@ const BUILDS: &[&str] = &[
     "deno test|check|lint",
     "pytest|mypy|pyright|flake8|pylint|tox",
     "ruff check",
+    "black|prettier --check",
+    "shellcheck",
     "python|python3 -m pytest|unittest|mypy",
     "uv|poetry run pytest|mypy",
     "mvn|./mvnw compile|test|verify|package",
@@ -117,36 +137,61 @@ const BUILDS: &[&str] = &[
 ];
 
 /// Goals that a build tool takes after a listed one, and that do more than build.
-const BEYOND_BUILDING: &[&str] = &["install", "deploy", "publish", "release", "clean", "--fix"];
+const BEYOND_BUILDING: &[&str] = &["install", "deploy", "publish", "release", "clean", "--fix", "--write"];
+/// Options with which a build tool runs a program of the caller's choice.
+const RUNS_ANOTHER: &[&str] =
+    &["--config", "-exec", "-toolexec", "-vettool", "--eval", "--script-shell", "--init-script"];
 
-pub fn listing(script: &Script) -> Listing {
-    let each = script.commands.iter().map(|words| listing_of(Command(words)));
-    if script.opaque { Listing::Unlisted } else { each.max().unwrap_or(Listing::Reads) }
+pub struct Lists<'a> {
+    pub rules: &'a Rules,
+    pub home: Option<&'a Path>,
 }
 
-fn listing_of(command: Command<'_>) -> Listing {
-    let Some(name) = command.0.first().filter(|name| !name.expands && name.wildcard.is_none()) else {
-        return Listing::Unlisted;
-    };
-    // An expansion could turn out to be any option.
-    let is_written_out = command.arguments().iter().all(|word| !word.expands && !word.text.contains('{'));
-    let reads = match &*name.text {
-        "sleep" => return Listing::Waits,
-        "timeout" if is_written_out => {
-            return wrapped(command).filter(|inner| inner.program() != "timeout").map_or(Listing::Unlisted, listing_of);
-        }
-        name if READERS.contains(&name) => true,
-        _ if !is_written_out => return Listing::Unlisted,
-        "git" => git_reads(command),
-        "sed" => sed_prints_lines(command),
-        "uniq" => command.operands().count() <= 1,
-        name => READERS_UNLESS.iter().any(|(reader, writing)| *reader == name && !command.has(writing)),
-    };
-    match reads {
-        true => Listing::Reads,
-        false if builds(command) => Listing::Builds,
-        false => Listing::Unlisted,
+impl Lists<'_> {
+    /// The caller has checked that the script's nesting is bounded.
+    pub fn listing(&self, script: &Script) -> Listing {
+        let each = script.each().map(|command| self.listing_of(command));
+        if script.opaque { Listing::Unlisted } else { each.max().unwrap_or(Listing::Reads) }
     }
+
+    fn listing_of(&self, command: Command<'_>) -> Listing {
+        let Some(name) = command.0.first().filter(|name| !name.expands && name.wildcard.is_none()) else {
+            return Listing::Unlisted;
+        };
+        // An expansion could turn out to be any option.
+        let is_written_out =
+            command.arguments().iter().all(|word| !word.expands && (word.text == "{}" || !word.text.contains('{')));
+        let inner = || self.listing(&inner_script(command, self.home));
+        let lacks_options = |table: &[(&str, &[&str])]| {
+            table.iter().any(|(program, options)| *program == name.text && !command.has(options))
+        };
+        let built_in = match &*name.text {
+            _ if self.rules.disallows(command) => return Listing::Unlisted,
+            "sleep" => Listing::Waits,
+            name if READERS.contains(&name) => Listing::Reads,
+            _ if !is_written_out => Listing::Unlisted,
+            "sh" | "bash" if matches!(command.arguments(), [option, _] if option.text == "-c") => inner(),
+            "env" if sets_plain_variables(command) => inner(),
+            _ if lacks_options(PLAIN_WRAPPERS) => inner(),
+            "find" if lacks_options(READERS_UNLESS) && command.has(FIND_ACTIONS) => inner(),
+            "git" if git_reads(command) => Listing::Reads,
+            "sed" if sed_prints_lines(command) => Listing::Reads,
+            "uniq" if command.operands().count() <= 1 => Listing::Reads,
+            _ if lacks_options(READERS_UNLESS) => Listing::Reads,
+            _ if builds(command) => Listing::Builds,
+            _ => Listing::Unlisted,
+        };
+        match built_in > Listing::Allowed && self.rules.allows(command) {
+            true => inner().max(Listing::Allowed),
+            false => built_in,
+        }
+    }
+}
+
+fn sets_plain_variables(env: Command<'_>) -> bool {
+    let mut leading = env.arguments().iter().take_while(|word| word.text.starts_with('-') || word.text.contains('='));
+    leading.all(|word| word.text.split_once('=').is_some_and(|(name, _)| PLAIN_VARIABLES.contains(&name)))
+        && env.operands().any(|word| !word.text.contains('='))
 }
 
 fn builds(command: Command<'_>) -> bool {
@@ -154,7 +199,8 @@ fn builds(command: Command<'_>) -> bool {
         let mut words = command.0.iter();
         pattern.split(' ').all(|choices| words.next().is_some_and(|word| choices.split('|').any(|c| c == word.text)))
     };
-    BUILDS.iter().any(starts_with) && !command.arguments().iter().any(|word| BEYOND_BUILDING.contains(&&*word.text))
+    let mut names = command.arguments().iter().filter_map(|word| word.text.split('=').next());
+    BUILDS.iter().any(starts_with) && !names.any(|name| BEYOND_BUILDING.contains(&name) || RUNS_ANOTHER.contains(&name))
 }
 
 fn git_reads(git: Command<'_>) -> bool {

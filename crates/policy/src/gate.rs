@@ -2,19 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use lathe_protocol::{ApprovalMode, SandboxChoice, SandboxState};
+use lathe_protocol::{ApprovalMode, SandboxChoice, SandboxState, placeholders};
 
-use crate::allow_list::{Listing, listing};
-use crate::danger::{Danger, Judge};
+use crate::allow_list::{Listing, Lists};
+use crate::danger::{Danger, danger};
+use crate::places::Places;
 use crate::script::Script;
-use crate::unwrap::all_commands;
-use crate::{Confinement, Decision, Disk, Effect, Verdict};
+use crate::unwrap::unwrapped;
+use crate::{Confinement, Decision, Disk, Effect, Rules, Verdict, sensitive};
 
 /// The kernel's limit for one argument of a program, which the line becomes.
 const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
-
-/// What is written here runs, or allows something, later and outside the sandbox.
-const GUARDED_NAMES: &[&str] = &[".git", ".lathe", ".agentcommands.json"];
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -22,6 +20,11 @@ pub struct Policy {
     pub sandbox: SandboxChoice,
     /// Whether this kernel can confine commands.
     pub sandbox_works: bool,
+    /// `--dangerously-auto-approve`.
+    pub auto_approve: bool,
+    /// Whether the user trusts the workspace, so that its builds may use the network.
+    pub trusted: bool,
+    pub rules: Rules,
     /// The workspace and the folders added to it.
     pub roots: Vec<PathBuf>,
     pub home: Option<PathBuf>,
@@ -29,16 +32,26 @@ pub struct Policy {
     pub state_folder: PathBuf,
 }
 
+/// Who can say yes.
+#[derive(Clone, Copy, PartialEq)]
+enum Needs {
+    AnyApproval,
+    APerson,
+}
+
 impl Policy {
     pub fn decide(&self, effect: &Effect, disk: &dyn Disk) -> Decision {
         match effect {
-            Effect::Read(_) => Decision { only_reads: true, ..unconfined(Verdict::Allow, "it only reads") },
-            Effect::Write(paths) => self.decide_write(paths),
+            Effect::Read(path) => Decision { only_reads: true, ..self.decide_read(path, disk) },
+            Effect::Write(paths) => self.decide_write(paths, disk),
             Effect::Command { line, .. } if line.len() > MAX_COMMAND_BYTES => {
-                unconfined(Verdict::Refuse, "the command is longer than 128 KiB; write it to a file and run that")
+                refuse("the command is longer than 128 KiB; write it to a file and run that")
             }
-            Effect::Command { folder, .. } if !self.roots.iter().any(|root| folder.starts_with(root)) => {
-                unconfined(Verdict::Refuse, format!("the folder {} is outside the workspace", folder.display()))
+            Effect::Command { line, .. } if placeholders(line).next().is_some() => {
+                refuse("it holds the placeholder of a secret, which only the file tools turn back into its value")
+            }
+            Effect::Command { folder, .. } if !self.is_inside(folder) => {
+                refuse(format!("the folder {} is outside the workspace", folder.display()))
             }
             Effect::Command { line, folder, outside_sandbox } => {
                 self.decide_command(line, folder, *outside_sandbox, disk)
@@ -46,12 +59,14 @@ impl Policy {
         }
     }
 
-    /// How a command that runs without a question is confined.
+    /// How a command that runs without a question is confined, unless the allow-list knows better.
     pub fn confinement(&self) -> Confinement {
         match (self.sandbox, self.mode) {
             _ if !self.sandbox_works => Confinement::None,
             (SandboxChoice::Off, _) | (SandboxChoice::Auto, ApprovalMode::FullAuto) => Confinement::None,
+            (SandboxChoice::ReadOnly, _) => Confinement::ReadOnly,
             _ if self.is_read_only() => Confinement::ReadOnly,
+            (SandboxChoice::Hardened, _) => Confinement::Hardened,
             (SandboxChoice::Network, _) | (SandboxChoice::Auto, ApprovalMode::Autopilot) => {
                 Confinement::Workspace { network: true }
             }
@@ -62,8 +77,8 @@ impl Policy {
     pub fn sandbox_state(&self) -> SandboxState {
         match self.confinement() {
             Confinement::None => SandboxState::Off,
-            Confinement::Workspace { network: true } => SandboxState::Network,
-            Confinement::Workspace { network: false } | Confinement::ReadOnly => SandboxState::On,
+            confinement if confinement.has_network() => SandboxState::Network,
+            _ => SandboxState::On,
         }
     }
 
@@ -78,84 +93,150 @@ impl Policy {
         matches!(self.mode, ApprovalMode::Plan | ApprovalMode::ReadOnly)
     }
 
-    fn decide_write(&self, paths: &[PathBuf]) -> Decision {
+    fn is_inside(&self, path: &Path) -> bool {
+        self.roots.iter().any(|root| path.starts_with(root))
+    }
+
+    fn ask(&self, needs: Needs, reason: impl Into<String>) -> Decision {
+        match (self.auto_approve, needs) {
+            (false, _) => unconfined(Verdict::Ask, reason),
+            (true, Needs::AnyApproval) => unconfined(Verdict::AutoApprove, reason),
+            (true, Needs::APerson) => refuse(reason.into() + ", which only a person can approve"),
+        }
+    }
+
+    fn decide_read(&self, path: &Path, disk: &dyn Disk) -> Decision {
+        let name = path.display();
+        if disk.is_secret(path) {
+            refuse(format!("{name} may hold credentials, and --allow-read does not name it"))
+        } else if self.sandbox == SandboxChoice::Hardened && !disk.is_readable_when_hardened(path) {
+            refuse(format!("the hardened sandbox keeps {name} out of reach, and --allow-read does not name it"))
+        } else if self.mode != ApprovalMode::FullAuto && disk.is_env_file(path) {
+            self.ask(Needs::AnyApproval, format!("{name} usually holds secrets"))
+        } else {
+            unconfined(Verdict::Allow, "it only reads")
+        }
+    }
+
+    fn decide_write(&self, paths: &[PathBuf], disk: &dyn Disk) -> Decision {
         let mode = self.mode;
+        let find = |test: &dyn Fn(&Path) -> bool| paths.iter().find(|path| test(path)).map(|path| path.display());
+        let is_guarded = |path: &Path| sensitive::is_guarded(path, &self.roots) || disk.is_guarded(path);
         if self.is_read_only() {
-            return unconfined(Verdict::Refuse, format!("{mode} mode changes no files"));
-        }
-        let mut guarded = None;
-        for path in paths {
-            let inside = self.roots.iter().filter_map(|root| path.strip_prefix(root).ok());
-            let Some(inside) = inside.max_by_key(|inside| inside.as_os_str().len()) else {
-                let reason = format!("{} is outside the workspace, and --add-dir does not name it", path.display());
-                return unconfined(Verdict::Refuse, reason);
-            };
-            let is_guarded = |part: &std::ffi::OsStr| GUARDED_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name));
-            if inside.iter().any(is_guarded) || path.starts_with(&self.state_folder) {
-                guarded = Some(path);
-            }
-        }
-        match guarded {
-            Some(path) if mode != ApprovalMode::FullAuto => {
-                unconfined(Verdict::Ask, format!("{} decides what runs later, outside the sandbox", path.display()))
-            }
-            _ if mode == ApprovalMode::Interactive => {
-                unconfined(Verdict::Ask, "interactive mode asks before each edit")
-            }
-            _ => unconfined(Verdict::Allow, format!("{mode} mode allows edits")),
+            refuse(format!("{mode} mode changes no files"))
+        } else if let Some(path) = find(&|path| !self.is_inside(path)) {
+            refuse(format!("{path} is outside the workspace, and --add-dir does not name it"))
+        } else if let Some(path) = find(&|path| disk.is_secret(path)) {
+            refuse(format!("{path} may hold credentials, and --allow-read does not name it"))
+        } else if mode == ApprovalMode::FullAuto {
+            unconfined(Verdict::Allow, "full-auto mode")
+        } else if let Some(path) = find(&is_guarded) {
+            self.ask(Needs::APerson, format!("{path} decides what runs later, outside the sandbox"))
+        } else if let Some(path) = find(&|path| disk.is_env_file(path)) {
+            // An edit that misses shows lines of the file.
+            self.ask(Needs::AnyApproval, format!("{path} usually holds secrets"))
+        } else if mode == ApprovalMode::Interactive {
+            self.ask(Needs::AnyApproval, "interactive mode asks before each edit")
+        } else {
+            unconfined(Verdict::Allow, format!("{mode} mode allows edits"))
         }
     }
 
     fn decide_command(&self, line: &str, folder: &Path, outside_sandbox: bool, disk: &dyn Disk) -> Decision {
-        let (mode, home) = (self.mode, self.home.as_deref());
-        let script = Script::parse(line, home);
-        let danger = match all_commands(&script, home) {
-            Some(commands) => Judge::new(&commands, folder, home, disk).danger(),
-            None => Some(Danger::Asks("its commands are nested too deeply to be checked".into())),
+        let home = self.home.as_deref();
+        let Some(script) = unwrapped(line, home) else {
+            return refuse("its commands are nested too deeply to be checked; write it more simply");
         };
-        let listing = listing(&script);
-        let confinement = self.confinement();
-        let confined = confinement != Confinement::None;
-        let asking = if self.is_read_only() { Verdict::Refuse } else { Verdict::Ask };
-        // What the user approves in a mode that does not rely on the sandbox runs as if they had typed it.
-        let once_approved = if self.runs_any_command() { confinement } else { Confinement::None };
+        if let Some(rule) = self.rules.denial(&script) {
+            return refuse(format!("the deny rule `{rule}` matches it"));
+        }
+        let places = Places::new(&script, folder, home, disk);
+        let harm = match danger(&script, &places) {
+            Some(Danger::Forbidden(reason)) => return refuse(reason),
+            Some(Danger::Asks(reason)) => Some(reason),
+            None => None,
+        };
+        let (is_full_auto, is_confined) =
+            (self.mode == ApprovalMode::FullAuto, self.confinement() != Confinement::None);
+        let named = if is_full_auto { Default::default() } else { sensitive::named(&script, &places, &self.roots) };
+        let harm = harm.filter(|_| !is_full_auto).or_else(|| {
+            self.rules.possible_denial(&script, line).map(|rule| format!("the deny rule `{rule}` may match it"))
+        });
+        // These can work only outside the sandbox.
+        let reach = (named.secret.map(|path| format!("it reads {}, which may hold credentials", path.display())))
+            .or(named.guarded.map(|path| format!("it changes {}, which decides what runs later", path.display())))
+            .or((outside_sandbox && is_confined).then(|| "it would leave the sandbox".into()));
+        let listing = Lists { rules: &self.rules, home }.listing(&Script::parse(line, home));
+
+        let mut decision = match (harm, reach) {
+            (Some(reason), _) | (_, Some(reason)) if self.is_read_only() => refuse(reason),
+            (Some(harm), Some(reach)) => self.ask(Needs::APerson, format!("{harm}, and {reach}")),
+            (None, Some(reach)) => self.ask(Needs::APerson, reach),
+            (Some(harm), None) => self.ask_to_run(Needs::APerson, harm),
+            (None, None) => self.decide_harmless(listing, named.env_file),
+        };
+        let is_unasked = decision.verdict != Verdict::Ask;
+        decision.guarded = decision.confinement != Confinement::None || (is_unasked && !is_full_auto);
+        Decision { only_reads: listing == Listing::Reads, ..decision }
+    }
+
+    fn decide_harmless(&self, listing: Listing, env_file: Option<PathBuf>) -> Decision {
+        let (mode, confinement) = (self.mode, self.confinement());
         let is_listed = match mode {
-            ApprovalMode::Bypass => false,
-            ApprovalMode::Plan | ApprovalMode::ReadOnly => listing < Listing::Builds,
+            ApprovalMode::Bypass | ApprovalMode::FullAuto => false,
+            ApprovalMode::Plan | ApprovalMode::ReadOnly => listing < Listing::Allowed,
             _ => listing < Listing::Unlisted,
         };
-        let leaves = outside_sandbox && confined;
-        let (verdict, reason, confinement) = match danger {
-            Some(Danger::Forbidden(reason)) => (Verdict::Refuse, reason, confinement),
-            _ if mode == ApprovalMode::FullAuto => {
-                let confinement = if leaves { Confinement::None } else { confinement };
-                // A sandbox that the user asked for holds in this mode too.
-                let verdict = if leaves { Verdict::Ask } else { Verdict::Allow };
-                (verdict, if leaves { "it would leave the sandbox" } else { "full-auto mode" }.into(), confinement)
-            }
-            Some(Danger::Asks(reason)) if leaves => {
-                (asking, format!("{reason}, outside the sandbox"), Confinement::None)
-            }
-            Some(Danger::Asks(reason)) => (asking, reason, once_approved),
-            None if leaves => (asking, "it would leave the sandbox".into(), Confinement::None),
-            None if self.runs_any_command() => (Verdict::Allow, "the sandbox confines it".into(), confinement),
-            None if is_listed => {
-                let confinement =
-                    if confined && listing < Listing::Builds { Confinement::ReadOnly } else { confinement };
-                (Verdict::Allow, "it is on the allow-list".into(), confinement)
-            }
-            None if mode == ApprovalMode::Bypass => {
-                (asking, "bypass mode asks before each command".into(), once_approved)
-            }
-            None if confined => (asking, "it is not on the allow-list".into(), once_approved),
-            None => (asking, "it is not on the allow-list, and no sandbox confines it".into(), once_approved),
+        let allow = |reason: &str, confinement| Decision { confinement, ..unconfined(Verdict::Allow, reason) };
+        let unlisted = match (mode, confinement) {
+            (ApprovalMode::Bypass, _) => "bypass mode asks before each command",
+            (_, Confinement::None) => "it is not on the allow-list, and no sandbox confines it",
+            _ => "it is not on the allow-list",
         };
-        Decision { verdict, reason, confinement, only_reads: listing == Listing::Reads }
+        match (env_file, listing) {
+            _ if self.is_read_only() && !is_listed && !self.runs_any_command() => refuse(unlisted),
+            (Some(path), _) => {
+                self.ask_to_run(Needs::AnyApproval, format!("it reads {}, which usually holds secrets", path.display()))
+            }
+            (_, Listing::Allowed) if is_listed => allow("a rule allows it", self.with_network()),
+            (_, Listing::Builds) if is_listed && self.trusted => allow("it is on the allow-list", self.with_network()),
+            (_, Listing::Reads | Listing::Waits)
+                if is_listed && confinement != Confinement::None && !self.runs_any_command() =>
+            {
+                allow("it is on the allow-list", Confinement::ReadOnly)
+            }
+            _ if is_listed => allow("it is on the allow-list", confinement),
+            _ if mode == ApprovalMode::FullAuto => allow("full-auto mode", confinement),
+            _ if self.runs_any_command() => allow("the sandbox confines it", confinement),
+            _ => self.ask_to_run(Needs::AnyApproval, unlisted),
+        }
+    }
+
+    /// What a person approves in a mode that does not rely on the sandbox runs as if they had typed it.
+    fn ask_to_run(&self, needs: Needs, reason: impl Into<String>) -> Decision {
+        let confinement = match (self.runs_any_command(), self.auto_approve) {
+            (true, _) => self.confinement(),
+            (false, true) => self.with_network(),
+            (false, false) => Confinement::None,
+        };
+        Decision { confinement, ..self.ask(needs, reason) }
+    }
+
+    /// The usual confinement with the network on, unless the user has chosen a sandbox.
+    fn with_network(&self) -> Confinement {
+        match (self.sandbox, self.confinement()) {
+            (SandboxChoice::Auto, Confinement::Workspace { .. }) => Confinement::Workspace { network: true },
+            (_, confinement) => confinement,
+        }
     }
 }
 
 fn unconfined(verdict: Verdict, reason: impl Into<String>) -> Decision {
-    Decision { verdict, reason: reason.into(), confinement: Confinement::None, only_reads: false }
+    Decision { verdict, reason: reason.into(), confinement: Confinement::None, only_reads: false, guarded: false }
+}
+
+fn refuse(reason: impl Into<String>) -> Decision {
+    unconfined(Verdict::Refuse, reason)
 }
 
 #[cfg(test)]

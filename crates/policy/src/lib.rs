@@ -5,13 +5,21 @@
 
 mod allow_list;
 mod danger;
+mod deleting;
+mod discarding;
 mod gate;
+mod places;
+mod rules;
 mod script;
+mod sensitive;
 mod unwrap;
+mod word;
 
 use std::path::{Path, PathBuf};
 
 pub use gate::Policy;
+pub use rules::{Rules, check_rule, is_built_in};
+pub use sensitive::{PROJECT_SETTINGS, is_env_file};
 
 /// What a call would do. Paths are absolute, with links resolved.
 #[derive(Clone, Debug)]
@@ -22,6 +30,14 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// The command line, or the paths.
+    pub fn subject(&self) -> String {
+        match self {
+            Self::Command { line, .. } => line.clone(),
+            _ => self.paths().iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", "),
+        }
+    }
+
     /// Where the work takes place.
     pub fn paths(&self) -> &[PathBuf] {
         match self {
@@ -34,11 +50,13 @@ impl Effect {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Allow,
+    /// It would ask, but the user has said yes beforehand, with `--dangerously-auto-approve`.
+    AutoApprove,
     Ask,
     Refuse,
 }
 
-/// What the kernel holds a command to.
+/// What the kernel holds a command to. Each but `None` also hides secrets and sockets that were made outside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Confinement {
     None,
@@ -48,6 +66,40 @@ pub enum Confinement {
     Workspace {
         network: bool,
     },
+    /// Has no network and no shared temp folder, and reads only the workspace, the system and toolchains.
+    Hardened,
+}
+
+impl Confinement {
+    pub fn profile(self) -> &'static str {
+        match self {
+            Self::None => "full-access",
+            Self::ReadOnly => "read-only",
+            Self::Workspace { .. } => "workspace-write",
+            Self::Hardened => "hardened",
+        }
+    }
+
+    pub fn has_network(self) -> bool {
+        matches!(self, Self::None | Self::Workspace { network: true })
+    }
+
+    /// Completes "The sandbox …".
+    pub fn limits(self) -> Option<&'static str> {
+        Some(match self {
+            Self::None => return None,
+            Self::ReadOnly => "allows no writing and no network",
+            Self::Workspace { network: false } => {
+                "allows no network, and writing only in the workspace, temp folders and package caches"
+            }
+            Self::Workspace { network: true } => {
+                "allows writing only in the workspace, temp folders and package caches, with the network on"
+            }
+            Self::Hardened => {
+                "allows no network, writing only in the workspace and $TMPDIR, and reading only those, the system and toolchains"
+            }
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,15 +109,35 @@ pub struct Decision {
     pub confinement: Confinement,
     /// It changes nothing and waits for nothing, so it may run beside others like it.
     pub only_reads: bool,
+    /// What it does to git hooks and project settings is to be put back, because nobody approved that.
+    pub guarded: bool,
 }
 
-/// Answers about files, for judging a command that deletes.
+/// Answers about files.
 pub trait Disk {
-    /// The path that deleting `path` would act on.
-    fn resolve(&self, path: &Path) -> PathBuf;
+    /// Where `path` leads. With `follow` off, a link at its end is left a link, as deleting leaves it.
+    fn resolve(&self, path: &Path, follow: bool) -> PathBuf;
 
     fn exists(&self, path: &Path) -> bool;
 
-    /// Nobody's work is lost with it: a temp file, ignored build output, or a file that this session made.
+    /// The paths in a folder. Empty for a file or a link.
+    fn children(&self, folder: &Path) -> Vec<PathBuf>;
+
+    /// Nobody's work is lost with it: a temp file, build output, or a file that this session made.
     fn is_disposable(&self, path: &Path) -> bool;
+
+    /// It holds credentials, and the user has not allowed reading it.
+    fn is_secret(&self, path: &Path) -> bool;
+
+    /// It is a `.env` file, and the user has not allowed reading it.
+    fn is_env_file(&self, path: &Path) -> bool;
+
+    /// It is in the workspace, the system or a toolchain.
+    fn is_readable_when_hardened(&self, path: &Path) -> bool;
+
+    /// It decides what runs later, although its name does not say so: a hook in `core.hooksPath`, say.
+    fn is_guarded(&self, path: &Path) -> bool;
+
+    /// The files with uncommitted changes in the repository around `folder`, or with `untracked` those not in it.
+    fn uncommitted(&self, folder: &Path, untracked: bool) -> Vec<String>;
 }

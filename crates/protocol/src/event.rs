@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Failure, FileVersion, Part, RunResult, ToolResult, UsageReport};
+use crate::{BenchmarkProfile, Failure, FileVersion, Part, RunResult, ToolResult, UsageReport};
 
 #[derive(Debug)]
 pub enum Operation {
@@ -40,6 +40,8 @@ pub struct ApprovalRequest {
     pub name: String,
     pub arguments: Value,
     pub reason: String,
+    /// It is a command, and would run with no sandbox.
+    pub is_unconfined: bool,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -48,7 +50,7 @@ pub enum Progress {
     RunStarted {
         run_id: String,
         dangerously_auto_approve: bool,
-        benchmark_profile: Option<String>,
+        benchmark_profile: Option<BenchmarkProfile>,
     },
     /// A model call begins. A retry begins again with the same step.
     AssistantStart {
@@ -66,6 +68,12 @@ pub enum Progress {
         call_id: String,
         name: String,
         arguments: Value,
+    },
+    /// `--dangerously-auto-approve` said yes to a call that would have asked, for this reason.
+    PermissionAutoApproved {
+        call_id: String,
+        name: String,
+        reason: String,
     },
     /// Reserved for delegation and the web tools.
     ToolCallStart {

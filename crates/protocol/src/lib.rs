@@ -7,15 +7,17 @@ mod event;
 mod message;
 mod options;
 mod outcome;
+mod placeholder;
 mod record;
 mod stream;
 mod usage;
 
 pub use event::{ApprovalRequest, Event, Operation, Progress, Prompt};
 pub use message::{Block, Image, Message, Native, Part, ToolCall, ToolResult, ToolSpec};
-pub use options::{ApprovalMode, Reasoning, SandboxChoice, SandboxState};
+pub use options::{ApprovalMode, BenchmarkProfile, Reasoning, SandboxChoice, SandboxState};
 pub use outcome::{Exit, Failure, Refusal, RunResult, Status};
-pub use record::{Brief, FileVersion, Prefix, PrefixReason, Record};
+pub use placeholder::{PLACEHOLDER_DIGITS, placeholder, placeholders};
+pub use record::{Brief, Decided, Decider, FileVersion, Prefix, PrefixReason, Record};
 pub use stream::{Line, OwnLine, SessionInfo, ToolResultLine};
 pub use usage::{BYTES_PER_TOKEN, Usage, UsageReport, estimate_tokens};
 

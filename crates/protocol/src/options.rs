@@ -96,10 +96,30 @@ pub enum SandboxChoice {
     On,
     /// Files limited and the network on.
     Network,
+    /// No writing and no network.
+    ReadOnly,
+    /// Like `On`, and reading is limited to the workspace, the system and toolchains.
+    Hardened,
     Off,
 }
 
-named!(SandboxChoice, "a sandbox setting", { Auto => "auto", On => "on", Network => "network", Off => "off" });
+named!(SandboxChoice, "a sandbox setting", {
+    Auto => "auto",
+    On => "on" | "workspace-write",
+    Network => "network",
+    Off => "off" | "full-access",
+    ReadOnly => "read-only",
+    Hardened => "hardened",
+});
+
+/// A way of running that suits one benchmark's containers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BenchmarkProfile {
+    TerminalBench,
+}
+
+named!(BenchmarkProfile, "a benchmark profile", { TerminalBench => "terminal-bench" });
 
 /// How commands that run unasked are confined: `on` limits files and cuts the network, `network` limits files only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]

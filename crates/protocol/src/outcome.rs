@@ -86,7 +86,7 @@ pub struct RunResult {
     pub model: Option<String>,
     pub session_id: Option<String>,
     pub usage: UsageReport,
-    /// Files that the file tools changed, relative to the workspace.
+    /// Files that the turn changed, by tool or by command, relative to the workspace.
     pub files_changed: Vec<String>,
     pub refused: Vec<Refusal>,
     /// Present with `--max-cost`, if the model's price is known.

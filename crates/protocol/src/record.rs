@@ -26,19 +26,35 @@ pub enum Record {
         error: Option<String>,
     },
     /// The gate's answer to a call. If it is allowed, this is written before the call has any effect.
-    Decision {
-        call_id: String,
-        allowed: bool,
-        reason: String,
-    },
+    Decision(Decided),
     /// The model has seen, or made, this version of a file.
     FileSeen(FileVersion),
-    FileChanged {
-        path: String,
-    },
     TurnEnded {
         status: Status,
+        files_changed: Vec<String>,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decided {
+    pub call_id: String,
+    pub tool: String,
+    /// The command line, or the paths.
+    pub subject: String,
+    pub allowed: bool,
+    pub by: Decider,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decider {
+    Policy,
+    User,
+    AutoApprove,
+    /// It needed approval, and there was nobody to ask.
+    Nobody,
 }
 
 /// What stands before the messages in every request.

@@ -16,7 +16,7 @@ use lathe_protocol::{Block, Message, Reasoning, ToolSpec};
 
 pub use client::{Call, Client};
 pub use error::{ErrorKind, ProviderError};
-pub use model::{Model, secret_variables};
+pub use model::{Model, OTHER_SECRET_VARIABLES, secret_variables};
 
 pub struct Request<'a> {
     pub system: &'a str,

@@ -56,6 +56,13 @@ pub fn secret_variables() -> impl Iterator<Item = &'static str> {
     PROVIDERS.iter().flat_map(|provider| provider.key_variables).copied()
 }
 
+/// Keys of other providers, of clouds and of agents. Confined commands do not see these either.
+pub const OTHER_SECRET_VARIABLES: &str = "
+    GEMINI_API_KEY GOOGLE_API_KEY AZURE_OPENAI_API_KEY XAI_API_KEY DEEPSEEK_API_KEY MISTRAL_API_KEY GROQ_API_KEY
+    OPENROUTER_API_KEY TOGETHER_API_KEY FIREWORKS_API_KEY CEREBRAS_API_KEY CLAUDE_CODE_OAUTH_TOKEN CODEX_API_KEY
+    AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_BEARER_TOKEN_BEDROCK AZURE_CLIENT_SECRET
+    LATHE_LICENSE_KEY";
+
 impl Provider {
     fn named(name: &str) -> Result<&'static Self, Failure> {
         PROVIDERS.iter().find(|provider| provider.name.eq_ignore_ascii_case(name)).ok_or_else(|| {

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use lathe_agent::Briefing;
-use lathe_policy::{Confinement, Policy};
+use lathe_agent::{Briefing, Conversation};
+use lathe_policy::Policy;
 use lathe_protocol::{ApprovalMode, Brief};
 
+use crate::Site;
 use crate::instructions::Instructions;
 
 pub struct SessionBriefing {
@@ -16,6 +17,7 @@ pub struct SessionBriefing {
     /// The model has no tools, so nothing of the workspace is read for it.
     pub chat_only: bool,
     pub extra: Option<String>,
+    pub undone: Option<Brief>,
 }
 
 impl Briefing for SessionBriefing {
@@ -29,6 +31,7 @@ impl Briefing for SessionBriefing {
             briefs.extend([Brief::new("workspace", self.workspace()), Brief::new("permissions", self.permissions())]);
         }
         briefs.extend(self.extra.iter().map(|text| Brief::new("extra", text)));
+        briefs.extend(self.undone.clone());
         // Finding the local time zone would cost more than the rest of the briefing.
         briefs.push(Brief::new("date", format!("Today is {} (UTC).", jiff::Timestamp::now().strftime("%F"))));
         briefs
@@ -74,18 +77,37 @@ impl SessionBriefing {
             ApprovalMode::Plan | ApprovalMode::ReadOnly => "Only plain reading commands run.",
             _ => "Plain reading, build and test commands run without approval, and others need it.",
         };
-        let sandbox = match policy.confinement() {
-            Confinement::None => "",
-            Confinement::ReadOnly => " A sandbox keeps commands from writing files and using the network.",
-            Confinement::Workspace { network: false } => {
-                " A sandbox cuts commands off the network and lets them write only in the workspace, temp folders and package caches."
+        let sandbox = policy
+            .confinement()
+            .limits()
+            .map(|limits| format!(" A sandbox for commands {limits}."))
+            .unwrap_or_default();
+        let asking = match (policy.auto_approve, self.can_ask) {
+            (true, _) => {
+                " The user has approved everything beforehand, except deleting, publishing and leaving the sandbox."
             }
-            Confinement::Workspace { network: true } => {
-                " A sandbox lets commands write only in the workspace, temp folders and package caches; the network is on."
-            }
+            (false, true) => "",
+            (false, false) => " Nobody is here to approve anything, so what needs approval is refused.",
         };
-        let asking =
-            if self.can_ask { "" } else { " Nobody is here to approve anything, so what needs approval is refused." };
         format!("# Permissions\nThe mode is {}. {edits} {commands}{sandbox}{asking}", policy.mode)
+    }
+}
+
+/// Tells a resumed session which of its turns the user has taken back.
+pub fn undone(site: &Site, session_id: &str, conversation: &Conversation) -> Option<Brief> {
+    const TOPIC: &str = "undone";
+    let turns = site.history().ok()??.turns().ok()?;
+    let undone = turns.iter().rev().filter(|turn| turn.session_id == session_id && turn.undone_by.is_some());
+    let requests: String = undone.map(|turn| format!("\n- {:?}", turn.prompt)).collect();
+    match requests.is_empty() {
+        true => conversation
+            .has_told(TOPIC)
+            .then(|| Brief::new(TOPIC, "The user has put back the changes that they had undone.")),
+        false => Some(Brief::new(
+            TOPIC,
+            format!(
+                "The user has undone your changes to files for these requests, so read before you rely on them:{requests}"
+            ),
+        )),
     }
 }

@@ -1,59 +1,96 @@
 //! What the gate may know of the real disk.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lathe_policy::Disk;
+use lathe_policy::{Disk, Policy};
 use lathe_shell::Sandbox;
 use lathe_tools::Context;
-use lathe_workspace::{is_ignored, resolve_parent};
+use lathe_workspace::undo::is_generated_folder;
+use lathe_workspace::{git, is_ignored, resolve, resolve_parent};
 
 /// Being ignored is not enough: so are `.env` and local databases, which no build brings back.
-const BUILD_OUTPUT: &[&str] = &[
-    "target",
-    "node_modules",
-    "dist",
-    "build",
-    "out",
-    "obj",
-    "bin",
-    "coverage",
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".tox",
-    ".venv",
-    "venv",
-    ".next",
-    ".gradle",
-];
+const BUILD_FOLDERS: &str = "
+    target dist build _build out obj bin coverage htmlcov vendor .tox .nox .next .nuxt .svelte-kit .turbo
+    .parcel-cache .cache .gradle .build .coverage";
+const BUILD_ENDINGS: &str = ".o .a .so .pyc .class .jar .out .log .tmp .tsbuildinfo .egg-info .profraw";
+/// A folder with more entries than this is not looked through.
+const MAX_ENTRIES: usize = 20_000;
 
 pub struct RealDisk {
     pub context: Arc<Context>,
-    pub roots: Vec<PathBuf>,
+    pub policy: Policy,
+}
+
+impl RealDisk {
+    fn is_build_output(root: &Path, path: &Path) -> bool {
+        let inside = || path.ancestors().take_while(|holder| *holder != root);
+        let has_built_name = |holder: &Path| {
+            let name = holder.file_name().unwrap_or_default().to_string_lossy();
+            BUILD_FOLDERS.split_whitespace().any(|built| name == built)
+                || BUILD_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
+        };
+        inside().any(is_generated_folder) || (inside().any(has_built_name) && is_ignored(path))
+    }
 }
 
 impl Disk for RealDisk {
-    fn resolve(&self, path: &Path) -> PathBuf {
-        resolve_parent(path)
+    fn resolve(&self, path: &Path, follow: bool) -> PathBuf {
+        if follow { resolve(path) } else { resolve_parent(path) }
     }
 
     fn exists(&self, path: &Path) -> bool {
         path.symlink_metadata().is_ok()
     }
 
+    fn children(&self, folder: &Path) -> Vec<PathBuf> {
+        let entries = (!folder.is_symlink()).then(|| fs::read_dir(folder).ok()).flatten();
+        entries.into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    }
+
     fn is_disposable(&self, path: &Path) -> bool {
-        match self.roots.iter().find_map(|root| path.strip_prefix(root).ok()) {
-            Some(inside) => {
-                let is_built = inside.iter().any(|part| BUILD_OUTPUT.iter().any(|name| part == *name));
-                self.context.has_created(path) || (is_built && is_ignored(path))
-            }
-            // The workspace itself can be in a temp folder.
-            None => {
-                !self.roots.iter().any(|root| root.starts_with(path))
-                    && Sandbox::temp_folders().iter().any(|temp| path.starts_with(temp))
+        let Policy { roots, home, state_folder, .. } = &self.policy;
+        // Any of these can be in a temp folder.
+        let mut precious = roots.iter().chain(home).chain([state_folder]);
+        if precious.clone().any(|place| place.starts_with(path)) {
+            return false;
+        }
+        let Some(root) = roots.iter().find(|root| path.starts_with(root)) else {
+            let is_private_temp = path.starts_with(self.context.shell.log_folder.join("tmp"));
+            let is_in_temp = || Sandbox::temp_folders().iter().any(|temp| path.starts_with(temp) && path != temp);
+            return is_private_temp || (!precious.any(|place| path.starts_with(place)) && is_in_temp());
+        };
+        let mut unvisited = vec![path.to_owned()];
+        for _ in 0..MAX_ENTRIES {
+            match unvisited.pop() {
+                None => return true,
+                Some(path) if Self::is_build_output(root, &path) => {}
+                Some(path) if path.is_dir() && !path.is_symlink() => unvisited.extend(self.children(&path)),
+                Some(path) if self.context.safekeeping().recorder.has_made(&path) => {}
+                Some(_) => break,
             }
         }
+        false
+    }
+
+    fn is_secret(&self, path: &Path) -> bool {
+        self.context.is_secret(path)
+    }
+
+    fn is_env_file(&self, path: &Path) -> bool {
+        self.context.is_env_file(path)
+    }
+
+    fn is_readable_when_hardened(&self, path: &Path) -> bool {
+        self.context.shell.sandbox.is_readable_when_hardened(path)
+    }
+
+    fn is_guarded(&self, path: &Path) -> bool {
+        self.context.safekeeping().is_guarded(path)
+    }
+
+    fn uncommitted(&self, folder: &Path, untracked: bool) -> Vec<String> {
+        git::uncommitted(folder, untracked).unwrap_or_default()
     }
 }

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use lathe_policy::Policy;
+use lathe_policy::{Policy, is_env_file};
 use lathe_protocol::Brief;
 
 const NAMES: &[&str] = &["AGENTS.md", "agents.md", "Agents.md", "AGENTS.MD"];
@@ -95,7 +95,8 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn add(&mut self, file: &Path, import_depth: usize) {
-        let real = file.canonicalize().ok().filter(|real| real.starts_with(self.top) && real.is_file());
+        let real =
+            file.canonicalize().ok().filter(|real| real.starts_with(self.top) && real.is_file() && !is_env_file(real));
         let Some(real) = real.filter(|real| !self.seen.contains(real)) else { return };
         let room = MAX_BYTES.saturating_sub(self.text.len());
         let mut bytes = Vec::new();

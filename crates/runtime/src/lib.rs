@@ -6,47 +6,43 @@ mod briefing;
 mod disk;
 mod instructions;
 mod journal;
+mod keeper;
 mod output_schema;
 mod prompt;
+mod site;
 mod tool_filter;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
+use std::path::PathBuf;
 
 use lathe_agent::{Agent, AnswerCheck, Conversation, Session, Setup};
-use lathe_config::{Home, Settings, user_home};
 use lathe_policy::Policy;
-use lathe_protocol::{ApprovalMode, Exit, Failure, Reasoning, Record, SandboxChoice, SessionInfo, Usage, VERSION};
-use lathe_providers::{Client, Model, secret_variables};
-use lathe_shell::{Sandbox, Shell};
-use lathe_tools::Context;
+use lathe_protocol::{ApprovalMode, Exit, Failure, Record, SandboxChoice, SessionInfo, Usage, VERSION};
+use lathe_providers::{Client, Model};
 use lathe_workspace::Workspace;
 
 pub use journal::Resume;
+pub use keeper::{CLEAN_UP_COMMAND, clean_up_after_kill, shut_down};
 pub use lathe_agent::Limits;
-pub use lathe_shell::{plain_text, stop_all as stop_all_commands};
+pub use lathe_shell::plain_text;
 pub use prompt::PromptBuilder;
+pub use site::{Site, SiteOptions};
 pub use tool_filter::ToolFilter;
 
-/// What a front end chooses. `None` leaves a choice to the settings.
+/// What a front end chooses.
 #[derive(Default)]
 pub struct Options {
-    pub config: Option<PathBuf>,
-    pub workspace: Option<PathBuf>,
-    pub added_folders: Vec<PathBuf>,
+    pub site: SiteOptions,
     pub resume: Resume,
     pub model: Option<String>,
     pub provider: Option<String>,
-    pub reasoning: Option<Reasoning>,
-    pub approval_mode: Option<ApprovalMode>,
-    pub sandbox: Option<SandboxChoice>,
     pub limits: Limits,
     pub tools: ToolFilter,
     pub extra_instructions: Option<String>,
     pub output_schema: Option<PathBuf>,
     /// Whether the front end can put a question to the user.
     pub can_ask: bool,
+    /// Commands are then stopped before the turn's changes are recorded.
+    pub is_single_turn: bool,
 }
 
 pub struct Started {
@@ -58,25 +54,14 @@ pub struct Started {
 }
 
 pub fn start(options: Options) -> Result<Started, Failure> {
-    let home = Home::locate(options.config.as_deref())?;
-    let settings = Settings::load(&home.settings_file)?;
-    let root = folder("--workspace", options.workspace.as_deref().unwrap_or(Path::new(".")))?;
-    let added = options.added_folders.iter().map(|added| folder("--add-dir", added));
-    let roots = [Ok(root.clone())].into_iter().chain(added).collect::<Result<Vec<_>, _>>()?;
+    let site = Site::load(options.site)?;
+    let (policy, settings, root) = (&site.policy, &site.settings, site.root());
     let answer_check = options.output_schema.as_deref().map(output_schema::OutputSchema::load).transpose()?;
-    let user_home = user_home().map(|home| lathe_workspace::resolve(&home));
-    let policy = Policy {
-        mode: options.approval_mode.unwrap_or(settings.approval_mode),
-        sandbox: options.sandbox.unwrap_or(settings.sandbox),
-        sandbox_works: Sandbox::works(),
-        roots: roots.clone(),
-        home: user_home.clone(),
-        state_folder: lathe_workspace::resolve(&home.folder),
-    };
-    let mut notices = Vec::from_iter(check_sandbox(&policy)?);
+    let mut notices = site.project.notices();
+    notices.extend(check_sandbox(policy)?);
 
-    let journal = journal::open(&home.folder, &root, &options.resume)?;
-    let workspace = Workspace::new(root.clone(), user_home.clone());
+    let journal = journal::open(&site.home.folder, root, &options.resume)?;
+    let workspace = Workspace::new(root.to_owned(), policy.home.clone());
     let mut conversation = Conversation::default();
     let replayed = journal.replay(|record| match record {
         Record::FileSeen(version) => workspace.versions.restore(&version),
@@ -89,13 +74,7 @@ pub fn start(options: Options) -> Result<Started, Failure> {
     if options.limits.cost_usd.is_some() && model.cost_usd(Usage::default()).is_none() {
         notices.push(format!("the price of {model} is not known, so --max-cost cannot hold; --budget limits tokens"));
     }
-    let shell = Shell {
-        sandbox: Sandbox::new(roots, user_home, journal.folder().join("tmp")),
-        hidden_variables: secret_variables().collect(),
-        log_folder: journal.folder(),
-    };
-    let context =
-        Arc::new(Context { workspace, shell, takes_images: model.takes_images(), created: Default::default() });
+    let context = site.context(workspace, journal.id(), model.takes_images());
     let toolbox = options.tools.apply(lathe_tools::all(&context, model.knows_apply_patch()), &mut notices)?;
     let info = SessionInfo {
         session_id: journal.id().to_owned(),
@@ -109,20 +88,23 @@ pub fn start(options: Options) -> Result<Started, Failure> {
     };
     let prompts = PromptBuilder::new(context.clone(), &model, conversation.tokens());
     let briefing = briefing::SessionBriefing {
-        instructions: instructions::Instructions::new(&policy, &home.folder),
+        instructions: instructions::Instructions::new(policy, &site.home.folder),
         policy: policy.clone(),
         can_ask: options.can_ask,
         chat_only: options.tools.none,
         extra: options.extra_instructions,
+        undone: conversation.model().and_then(|_| briefing::undone(&site, journal.id(), &conversation)),
     };
     let setup = Setup {
-        client: Client::new(model, Duration::from_secs(settings.stall_timeout_s.get()))?,
+        client: Client::new(model, settings.stall_timeout())?,
         toolbox,
-        disk: Box::new(disk::RealDisk { context, roots: policy.roots.clone() }),
-        policy,
+        disk: Box::new(disk::RealDisk { context: context.clone(), policy: policy.clone() }),
+        policy: policy.clone(),
         briefing: Box::new(briefing),
+        keeper: Box::new(keeper::SessionKeeper { context, is_single_turn: options.is_single_turn }),
+        benchmark_profile: site.benchmark_profile,
         answer_check: answer_check.map(|check| Box::new(check) as Box<dyn AnswerCheck>),
-        reasoning: options.reasoning.unwrap_or(settings.reasoning),
+        reasoning: settings.reasoning.unwrap_or_default(),
         limits: options.limits,
         can_ask: options.can_ask,
     };
@@ -130,17 +112,12 @@ pub fn start(options: Options) -> Result<Started, Failure> {
     Ok(Started { agent: Agent { setup, session }, info, prompts, notices })
 }
 
-fn folder(flag: &str, path: &Path) -> Result<PathBuf, Failure> {
-    let found = path.canonicalize().ok().filter(|found| found.is_dir());
-    found.ok_or_else(|| Failure::usage(format!("{flag}: there is no folder {}; check the path", path.display())))
-}
-
 /// A sandbox that was asked for must work. One that is only the mode's default is worth a notice.
 fn check_sandbox(policy: &Policy) -> Result<Option<String>, Failure> {
     const NO_SANDBOX: &str = "there is no sandbox here, since the kernel lacks Landlock (Linux 5.13 or later)";
     match (policy.sandbox, policy.mode) {
         _ if policy.sandbox_works => Ok(None),
-        (SandboxChoice::On | SandboxChoice::Network, _) => {
+        (SandboxChoice::On | SandboxChoice::Network | SandboxChoice::ReadOnly | SandboxChoice::Hardened, _) => {
             Err(Failure::new(Exit::SandboxUnavailable, format!("{NO_SANDBOX}; --no-sandbox runs without one")))
         }
         (SandboxChoice::Auto, ApprovalMode::Autopilot | ApprovalMode::AutoEdit) => {

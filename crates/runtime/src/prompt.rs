@@ -62,12 +62,13 @@ impl PromptBuilder {
         }
         prompt.parts.extend(words.into_iter().chain(piped).map(Part::Text));
         for path in attached {
+            self.context.note_secrets_in(&path);
             let page = workspace.read(&path, PageRange::default(), self.context.takes_images);
             let page = page.map_err(|error| Failure::usage(format!("cannot attach @{error}")))?;
             let name = workspace.name(&path);
             prompt.parts.push(Part::Text(format!(
                 "<attached path={name:?}>\n{}\n</attached>",
-                page.text.trim_end_matches('\n')
+                self.context.secrets.mask(page.text).trim_end_matches('\n')
             )));
             prompt.parts.extend(page.image.map(Part::Image));
             prompt.attached.extend(page.version);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Time to clean up between SIGTERM and SIGKILL.
@@ -29,7 +29,7 @@ fn leaders() -> std::sync::MutexGuard<'static, Vec<Pid>> {
 pub struct Leader(Pid);
 
 impl Leader {
-    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+    pub fn spawn(start: impl FnOnce() -> io::Result<Child>) -> io::Result<(Child, Self)> {
         ADOPTING.call_once(|| {
             if let Ok(mut exits) = signal(SignalKind::child())
                 && process::set_child_subreaper(Some(process::getpid())).is_ok()
@@ -46,7 +46,7 @@ impl Leader {
             }
         });
         let mut leaders = leaders();
-        let child = command.spawn()?;
+        let child = start()?;
         let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let pid = pid.ok_or_else(|| io::Error::other("the shell has no process id"))?;
         leaders.push(pid);
@@ -94,6 +94,22 @@ pub fn group_lives(group: Pid) -> bool {
     process::test_kill_process_group(group).is_ok()
 }
 
+/// Whether anything that a command started is still running.
+pub fn any_alive() -> bool {
+    if !ADOPTING.is_completed() {
+        return false;
+    }
+    // Orphans become children of the first thread. Not every kernel lists them.
+    let own = process::getpid().as_raw_pid();
+    let children = match fs::read_to_string(format!("/proc/{own}/task/{own}/children")) {
+        Ok(listed) => listed.split_whitespace().filter_map(Process::read).collect(),
+        Err(_) => Process::all(),
+    };
+    let own_session = Process::read("self").map(|own| own.session);
+    leaders().iter().any(|leader| Process::read(&leader.as_raw_pid().to_string()).is_some())
+        || children.iter().any(|child| child.parent == own && Some(child.session) != own_session)
+}
+
 /// Stops one command, with all that it started.
 pub fn stop_session(leader: Pid) {
     stop(|process| process.session == leader.as_raw_pid());
@@ -101,12 +117,11 @@ pub fn stop_session(leader: Pid) {
 
 /// Stops whatever any command has left running. To be called before the program exits.
 pub fn stop_all() {
-    if ADOPTING.is_completed() {
+    if any_alive() {
         // Children in lathe's own session are not commands: `lathe > >(tee log)` gives it one.
         let (own_pid, own_session) = (process::getpid().as_raw_pid(), Process::read("self").map(|own| own.session));
         stop(|process| process.parent == own_pid && Some(process.session) != own_session);
     }
-    crate::watchdog::dismiss();
 }
 
 /// Stops the processes that `is_root` picks, their descendants, and all that share a session with any of those.

@@ -1,5 +1,7 @@
 //! One command, from its start to its digest.
 
+use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
@@ -8,6 +10,7 @@ use std::process::Stdio;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use lathe_config::find_program;
 use lathe_policy::Confinement;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
@@ -18,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use crate::capture::Capture;
 use crate::descendants::{self, Leader};
 use crate::log::Log;
-use crate::{Sandbox, find_program, watchdog};
+use crate::{Sandbox, watchdog};
 
 /// Long enough for a background command to show that it could not start.
 const BACKGROUND_WAIT: Duration = Duration::from_millis(300);
@@ -35,9 +38,15 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| find_program("bash").unwrap
 pub struct Shell {
     pub sandbox: Sandbox,
     /// Variables that commands must not see.
-    pub hidden_variables: Vec<&'static str>,
+    pub hidden_variables: Vec<OsString>,
+    /// More of them, for confined commands.
+    pub hidden_when_confined: Vec<OsString>,
     /// Where whole outputs are kept.
     pub log_folder: PathBuf,
+    /// The arguments with which lathe is run again if it is killed while commands are running.
+    pub clean_up: Vec<OsString>,
+    /// What commands start is meant to outlive lathe.
+    pub leaves_services: bool,
 }
 
 pub struct Job<'a> {
@@ -103,9 +112,14 @@ impl Shell {
             watchdog::forget(group);
         }
         // A child that writes to a full or closed pipe would stall or die.
-        tokio::spawn(async move {
-            let _ = tokio::join!(async move { (child.wait().await, drop(leader)) }, follow(pipe, &mut log));
-        });
+        if self.leaves_services && left_running.is_some() {
+            follow_for_good(pipe, log.path())?;
+        } else {
+            tokio::spawn(async move { follow(pipe, &mut log).await });
+        }
+        if end == End::StillRunning || stopped {
+            tokio::spawn(async move { (child.wait().await, drop(leader)) });
+        }
         Ok(Ran { end, output, left_running })
     }
 
@@ -114,7 +128,8 @@ impl Shell {
         let mut command = Command::new(&*PROGRAM);
         command.arg("-c").arg(job.line).current_dir(job.folder).envs(UNATTENDED.iter().copied());
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        for name in &self.hidden_variables {
+        let is_confined = job.confinement != Confinement::None;
+        for name in self.hidden_variables.iter().chain(self.hidden_when_confined.iter().filter(|_| is_confined)) {
             command.env_remove(name);
         }
         // SAFETY: the closure makes one system call and allocates nothing.
@@ -122,9 +137,11 @@ impl Shell {
             // A session of its own is a process group of its own, with no terminal to ask on.
             command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
         }
-        self.sandbox.confine(&mut command, job.confinement)?;
-        watchdog::start();
-        let (child, leader) = Leader::spawn(&mut command)?;
+        if !self.leaves_services {
+            command.env(watchdog::MARK_VARIABLE, &*watchdog::MARK);
+            watchdog::start(&self.clean_up);
+        }
+        let (child, leader) = Leader::spawn(|| self.sandbox.spawn(command, job.folder, job.confinement))?;
         watchdog::watch(leader.pid());
         Ok((child, leader, Receiver::from_owned_fd(OwnedFd::from(reader))?))
     }
@@ -165,4 +182,11 @@ async fn follow(mut pipe: Receiver, log: &mut Log) {
         log.append(&buffer);
         buffer.clear();
     }
+}
+
+/// Hands the pipe to a process that can outlive lathe.
+fn follow_for_good(pipe: Receiver, log: &Path) -> io::Result<()> {
+    let mut reader = Command::new("cat");
+    reader.stdin(pipe.into_blocking_fd()?).stdout(File::options().append(true).open(log)?).stderr(Stdio::null());
+    reader.process_group(0).spawn().map(drop)
 }

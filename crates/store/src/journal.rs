@@ -41,11 +41,6 @@ impl Journal {
         &self.id
     }
 
-    /// For what is too large for records, such as the whole output of commands.
-    pub fn folder(&self) -> PathBuf {
-        session_folder(&self.store.folder, &self.id)
-    }
-
     /// Hands over the records in order, one at a time.
     pub fn replay(&self, mut visit: impl FnMut(Record)) -> Result<(), StoreError> {
         let State::Saved { key, .. } = self.state else { return Ok(()) };
@@ -89,14 +84,15 @@ impl Journal {
 
     /// Like [`Self::append`], and returns once these records and all before them are on the disk.
     pub fn append_durably(&mut self, records: &[Record]) -> Result<(), StoreError> {
-        self.store.connection.pragma_update(None, "synchronous", "FULL")?;
+        self.store.connection.set_durable(true)?;
         let appended = self.append(records);
-        self.store.connection.pragma_update(None, "synchronous", "NORMAL")?;
+        self.store.connection.set_durable(false)?;
         appended
     }
 }
 
-fn session_folder(home: &Path, id: &str) -> PathBuf {
+/// For what is too large for records, such as the whole output of commands.
+pub fn session_folder(home: &Path, id: &str) -> PathBuf {
     home.join("sessions").join(id)
 }
 

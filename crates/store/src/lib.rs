@@ -3,14 +3,17 @@
 //! An append is in the kernel's hands when it returns, so a killed process loses nothing. A power cut can take
 //! the newest appends but corrupts nothing, and takes none up to the last [`Journal::append_durably`].
 
+mod archive;
 mod database;
 mod journal;
+mod sessions;
 
 use std::io;
 use std::path::PathBuf;
 
-pub use database::Store;
-pub use journal::Journal;
+pub use archive::{Archive, ArchivedTurn, BlobId};
+pub use journal::{Journal, session_folder};
+pub use sessions::{PastDecision, Store};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {

@@ -1,6 +1,7 @@
 //! What tests and the benchmark need to use the real `lathe` binary. Only the model is scripted.
 
 mod events;
+mod kernel;
 mod project;
 mod reply;
 mod request;
@@ -10,6 +11,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use kernel::Kernel;
 pub use project::{KEY, Project};
 pub use reply::{Reply, calls, edits, fails, reads, runs, says, writes};
 pub use request::Request;

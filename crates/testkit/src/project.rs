@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::{Lathe, ScriptedModel};
+use crate::{Lathe, Run, ScriptedModel};
 
 pub const KEY: &str = "sk-scripted-0123456789abcdef";
 
@@ -69,6 +69,13 @@ impl Project {
             ("LATHE_COMPATIBLE_BASE_URL", &with_version),
         ]);
         Lathe::new(command)
+    }
+
+    /// Runs one of lathe's commands, which need no model.
+    pub fn ask(&self, arguments: &[&str]) -> Run {
+        let mut command = self.command(&self.program);
+        command.args(arguments);
+        Lathe::new(command).run()
     }
 
     /// Takes nothing from the caller's environment but PATH, so no real key or setting can be used.

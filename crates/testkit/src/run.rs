@@ -74,6 +74,11 @@ impl Run {
         self
     }
 
+    /// The one object of a command's `--json`.
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).expect(&self.stderr)
+    }
+
     /// The lines of `--json`.
     pub fn lines(&self) -> Vec<Value> {
         self.stdout.lines().map(|line| serde_json::from_str(line).expect(line)).collect()

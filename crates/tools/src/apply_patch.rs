@@ -3,11 +3,11 @@ use std::sync::Arc;
 
 use lathe_agent::{Action, Tool, parse_arguments};
 use lathe_protocol::ToolSpec;
-use lathe_workspace::{Changes, FileError, FilePatch, parse_patch, resolve_parent};
+use lathe_workspace::{Changes, FilePatch, parse_patch, resolve_parent};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::Context;
+use crate::context::{Context, Reveal};
 
 const DESCRIPTION: &str = "Add, change, move or delete files with one patch, which applies whole or not at all:
 *** Begin Patch
@@ -31,7 +31,7 @@ struct Arguments {
     input: String,
 }
 
-type Step = Box<dyn FnOnce(&mut Changes<'_>) -> Result<String, FileError> + Send>;
+type Step = Box<dyn FnOnce(&mut Changes<'_>, Reveal<'_>) -> Result<String, String> + Send>;
 
 impl Tool for ApplyPatch {
     fn spec(&self) -> ToolSpec {
@@ -51,26 +51,34 @@ impl Tool for ApplyPatch {
             match file {
                 FilePatch::Add { path, content } => {
                     let path = touch(self.0.resolve(&path));
-                    steps.push(Box::new(move |changes| changes.write(&path, &content)));
+                    steps.push(Box::new(move |changes, reveal| Ok(changes.write(&path, &reveal(&content)?)?)));
                 }
                 FilePatch::Delete { path } => {
                     let path = touch(entry(&path));
-                    steps.push(Box::new(move |changes| changes.delete(&path)));
+                    steps.push(Box::new(move |changes, _| Ok(changes.delete(&path)?)));
                 }
-                FilePatch::Update { path, move_to, hunks } => {
+                FilePatch::Update { path, move_to, mut hunks } => {
                     if !hunks.is_empty() {
                         let path = touch(self.0.resolve(&path));
-                        steps.push(Box::new(move |changes| changes.patch(&path, &hunks)));
+                        steps.push(Box::new(move |changes, reveal| {
+                            for text in hunks
+                                .iter_mut()
+                                .flat_map(|hunk| [&mut hunk.old, &mut hunk.new].into_iter().chain(&mut hunk.anchors))
+                            {
+                                *text = reveal(text)?;
+                            }
+                            Ok(changes.patch(&path, &hunks)?)
+                        }));
                     }
                     if let Some(move_to) = move_to {
                         let (from, to) = (touch(entry(&path)), touch(entry(&move_to)));
-                        steps.push(Box::new(move |changes| changes.rename(&from, &to)));
+                        steps.push(Box::new(move |changes, _| Ok(changes.rename(&from, &to)?)));
                     }
                 }
             }
         }
-        Ok(self.0.change(paths, |changes| {
-            Ok(steps.into_iter().map(|step| step(changes)).collect::<Result<Vec<_>, _>>()?.join("\n"))
+        Ok(self.0.change(paths, |changes, reveal| {
+            Ok(steps.into_iter().map(|step| step(changes, reveal)).collect::<Result<Vec<_>, _>>()?.join("\n"))
         }))
     }
 }

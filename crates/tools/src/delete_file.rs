@@ -27,6 +27,6 @@ impl Tool for DeleteFile {
     fn prepare(&self, arguments: Value) -> Result<Action, String> {
         let Arguments { path } = parse_arguments(arguments)?;
         let path = resolve_parent(&self.0.workspace.locate(&path));
-        Ok(self.0.change(vec![path.clone()], move |changes| changes.delete(&path)))
+        Ok(self.0.change(vec![path.clone()], move |changes, _| Ok(changes.delete(&path)?)))
     }
 }

@@ -47,8 +47,12 @@ impl Tool for EditFile {
         if edits.is_empty() {
             return Err("Invalid arguments: `edits` is empty; give at least one {old, new}.".into());
         }
-        let edit = |Replacement { old, new, all }| Edit { old, new, all: all.unwrap_or(false) };
-        let (path, edits) = (self.0.resolve(&path), edits.into_iter().map(edit).collect::<Vec<_>>());
-        Ok(self.0.change(vec![path.clone()], move |changes| changes.edit(&path, &edits)))
+        let path = self.0.resolve(&path);
+        Ok(self.0.change(vec![path.clone()], move |changes, reveal| {
+            let edit = |Replacement { old, new, all }| {
+                Ok(Edit { old: reveal(&old)?, new: reveal(&new)?, all: all.unwrap_or(false) })
+            };
+            Ok(changes.edit(&path, &edits.into_iter().map(edit).collect::<Result<Vec<_>, String>>()?)?)
+        }))
     }
 }

@@ -8,7 +8,7 @@ use lathe_shell::{End, Job, LeftRunning, Ran};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::Context;
+use crate::context::{Context, with_notices};
 
 const DEFAULT_TIMEOUT_S: f64 = 120.0;
 const LONGEST_TIMEOUT_S: f64 = 600.0;
@@ -30,6 +30,10 @@ const SIGNS_OF_A_BLOCK: &[&str] = &[
     "name resolution",
     "eai_again",
     "network is unreachable",
+    "erofs",
+    "resource busy",
+    "cross-device link",
+    "docker daemon",
 ];
 
 pub struct RunCommand(pub Arc<Context>);
@@ -73,15 +77,14 @@ impl Tool for RunCommand {
             let (confinement, timeout) = (grant.decision.confinement, Duration::from_secs_f64(seconds));
             let job =
                 Job { line: &line, folder: &folder, confinement, timeout, background: background.unwrap_or(false) };
+            let mut notices = context.before_command(&grant).await?;
             let versions = &context.workspace.versions;
             let watch = (!grant.decision.only_reads).then(|| versions.before_command());
             let ran = context.shell.run(job, &grant.cancel).await;
+            notices.extend(context.safekeeping().after_command(&grant.decision));
             watch.into_iter().for_each(|watch| versions.after_command(watch));
-            Ok(report(
-                ran.map_err(|error| format!("The command could not be started: {error}."))?,
-                seconds,
-                confinement,
-            ))
+            let ran = ran.map_err(|error| format!("The command could not be started: {error}."))?;
+            Ok(with_notices(report(ran, seconds, confinement), notices))
         }))
     }
 }
@@ -104,23 +107,15 @@ fn report(Ran { end, output, left_running }: Ran, timeout_s: f64, confinement: C
             log.display()
         )
     });
-    let looks_blocked = is_error && {
+    // In `blocked; echo done` the exit code does not tell, but the shell's own complaint does.
+    let looks_blocked = (is_error || output.contains("bash: ")) && {
         let output = output.to_lowercase();
         SIGNS_OF_A_BLOCK.iter().any(|sign| output.contains(sign))
     };
-    let limits = match confinement {
-        Confinement::None => None,
-        Confinement::ReadOnly => Some("allows no writing and no network"),
-        Confinement::Workspace { network: false } => {
-            Some("allows no network, and writing only in the workspace, temp folders and caches")
-        }
-        Confinement::Workspace { network: true } => {
-            Some("allows writing only in the workspace, temp folders and caches")
-        }
-    };
-    let block = limits.filter(|_| looks_blocked).map(|limits| {
+    let block = confinement.limits().filter(|_| looks_blocked).map(|limits| {
         format!(
-            "the sandbox {limits}; if that is what blocked this and there is no other way, ask with outside_sandbox"
+            "the sandbox {limits}. It hides credentials, and Unix sockets from outside such as Docker's. If that is \
+             what blocked this and there is no other way, ask with outside_sandbox"
         )
     });
     let notes = [ending, running, block].into_iter().flatten().map(|note| format!("[{note}]"));

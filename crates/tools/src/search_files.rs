@@ -1,3 +1,4 @@
+use std::path::Path;
 use std::sync::Arc;
 
 use lathe_agent::{Action, Outcome, Tool, parse_arguments};
@@ -38,7 +39,8 @@ impl Tool for SearchFiles {
         let query =
             Query { pattern: given(pattern), glob: given(glob), path: self.0.resolve(&path.unwrap_or_default()) };
         Ok(self.0.look(query.path.clone(), move |context, cancelled| {
-            context.workspace.search(&query, cancelled).map(Outcome::text).map_err(|error| error.to_string())
+            let private = |path: &Path| context.is_secret(path) || context.is_env_file(path);
+            context.workspace.search(&query, &private, cancelled).map(Outcome::text).map_err(|error| error.to_string())
         }))
     }
 }

@@ -28,6 +28,6 @@ impl Tool for WriteFile {
     fn prepare(&self, arguments: Value) -> Result<Action, String> {
         let Arguments { path, content } = parse_arguments(arguments)?;
         let path = self.0.resolve(&path);
-        Ok(self.0.change(vec![path.clone()], move |changes| changes.write(&path, &content)))
+        Ok(self.0.change(vec![path.clone()], move |changes, reveal| Ok(changes.write(&path, &reveal(&content)?)?)))
     }
 }

@@ -70,15 +70,12 @@ impl Changes<'_> {
         Ok(format!("Moved {} to {}.", self.workspace.name(from), self.workspace.name(to)))
     }
 
-    /// Returns each file that changed, and whether it is new.
-    pub fn commit(mut self) -> Result<Vec<(FileVersion, bool)>, FileError> {
+    /// Returns each file that changed.
+    pub fn commit(mut self) -> Result<Vec<FileVersion>, FileError> {
         self.staged.retain(|staged| staged.before.as_ref().map(|(content, _)| content) != staged.after.as_ref());
         commit::commit(&self.staged).map_err(|(path, problem)| self.workspace.error(path, problem))?;
-        let record = |Staged { path, before, after, .. }: &Staged| {
-            (
-                self.workspace.versions.record(path, after.as_deref().map(blake3::hash), Stamp::now(path)),
-                before.is_none(),
-            )
+        let record = |Staged { path, after, .. }: &Staged| {
+            self.workspace.versions.record(path, after.as_deref().map(blake3::hash), Stamp::now(path))
         };
         Ok(self.staged.iter().map(record).collect())
     }

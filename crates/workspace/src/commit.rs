@@ -60,7 +60,7 @@ fn prepare(file: &Staged, undo: &mut Undo<'_>) -> io::Result<NamedTempFile> {
     Ok(temporary)
 }
 
-fn copy_metadata(from: &Path, to: &File) -> io::Result<()> {
+pub fn copy_metadata(from: &Path, to: &File) -> io::Result<()> {
     let metadata = from.metadata()?;
     // Only root can give a file away, and not every attribute can be set. The content matters more.
     let _ = fchown(to, Some(metadata.uid()), Some(metadata.gid())).or_else(|_| fchown(to, None, Some(metadata.gid())));

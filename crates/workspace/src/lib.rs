@@ -6,10 +6,14 @@
 mod changes;
 mod commit;
 mod edit;
+pub mod git;
+mod guard;
 mod patch;
 mod paths;
 mod read;
 mod search;
+mod secrets;
+pub mod undo;
 mod versions;
 
 use std::io;
@@ -17,10 +21,12 @@ use std::path::{Path, PathBuf};
 
 pub use changes::Changes;
 pub use edit::{Edit, EditError};
+pub use guard::Guard;
 pub use patch::{FilePatch, PatchError, parse_patch};
 pub use paths::{is_ignored, resolve, resolve_parent};
 pub use read::{Page, PageRange};
 pub use search::{Query, SearchError};
+pub use secrets::Secrets;
 pub use versions::{CommandWatch, Versions};
 
 /// An edit holds the file in memory several times over.
@@ -72,6 +78,12 @@ impl Workspace {
 pub struct FileError {
     pub path: String,
     pub problem: Problem,
+}
+
+impl From<FileError> for String {
+    fn from(error: FileError) -> Self {
+        error.to_string()
+    }
 }
 
 /// Each message is for the model, and says what to do next.

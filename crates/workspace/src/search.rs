@@ -9,7 +9,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
-use ignore::{WalkBuilder, WalkState};
+use ignore::{DirEntry, WalkBuilder, WalkState};
 
 use crate::Workspace;
 
@@ -46,6 +46,7 @@ struct Hits {
     files: usize,
     matches: usize,
     unreadable: usize,
+    private: usize,
 }
 
 #[derive(Default)]
@@ -55,8 +56,13 @@ struct FileHits {
 }
 
 impl Workspace {
-    /// Ends early, with what it has, once `cancelled` says so.
-    pub fn search(&self, query: &Query, cancelled: &(dyn Fn() -> bool + Sync)) -> Result<String, SearchError> {
+    /// Ends early, with what it has, once `cancelled` says so. Of what is `private`, nothing is opened.
+    pub fn search(
+        &self,
+        query: &Query,
+        private: &(dyn Fn(&Path) -> bool + Sync),
+        cancelled: &(dyn Fn() -> bool + Sync),
+    ) -> Result<String, SearchError> {
         let is_folder = query.path.metadata().map_err(|_| SearchError::Missing(self.name(&query.path)))?.is_dir();
         let glob = query.glob.as_deref().map(Glob::new).transpose()?;
         let (matcher, mut answer) = match query.pattern.as_deref().map(|pattern| (pattern, matcher(pattern, false))) {
@@ -73,6 +79,13 @@ impl Workspace {
         walk.build_parallel().run(|| {
             let (hits, glob, matcher, mut searcher) = (&hits, &glob, matcher.clone(), searcher());
             Box::new(move |entry| {
+                let is_opened =
+                    |entry: &&DirEntry| matcher.is_some() || entry.file_type().is_some_and(|kind| kind.is_dir());
+                if entry.as_ref().ok().filter(is_opened).is_some_and(|entry| entry.depth() > 0 && private(entry.path()))
+                {
+                    hits.lock().unwrap_or_else(PoisonError::into_inner).private += 1;
+                    return WalkState::Skip;
+                }
                 let found = match &entry {
                     Ok(entry)
                         if !entry
@@ -126,6 +139,9 @@ impl Workspace {
             let matches =
                 if has_pattern { format!(", with {} matching lines in all", hits.matches) } else { String::new() };
             let _ = writeln!(out, "[Cut: the first {files} of {} files{matches}. Narrow the search.]", hits.files);
+        }
+        if hits.private > 0 {
+            let _ = writeln!(out, "[{} files or folders that may hold secrets were left out.]", hits.private);
         }
         if hits.unreadable > 0 {
             let _ = writeln!(out, "[{} files or folders could not be read.]", hits.unreadable);

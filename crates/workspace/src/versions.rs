@@ -8,19 +8,45 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use blake3::Hash;
 use lathe_protocol::FileVersion;
+use serde::{Deserialize, Serialize};
 
 /// Differs after any write to a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp([i64; 4]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub inode: u64,
+    pub size: u64,
+    /// In nanoseconds. Unlike the time of modification, no program can set it.
+    pub changed_at: i64,
+}
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
-        Self([metadata.ino().cast_signed(), metadata.size().cast_signed(), metadata.ctime(), metadata.ctime_nsec()])
+        Self {
+            inode: metadata.ino(),
+            size: metadata.size(),
+            changed_at: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    /// False if the file changed so shortly before it was looked at that another change could get the same time.
+    pub fn was_settled(&self, looked_at: i64) -> bool {
+        let has_whole_seconds = self.changed_at % 1_000_000_000 == 0;
+        self.changed_at < looked_at - if has_whole_seconds { 2_000_000_000 } else { 0 }
     }
 
     pub fn now(path: &Path) -> Option<Self> {
         path.symlink_metadata().ok().map(|metadata| Self::of(&metadata))
     }
+}
+
+pub(crate) fn nanoseconds(seconds: i64, rest: i64) -> i64 {
+    seconds.saturating_mul(1_000_000_000).saturating_add(rest)
+}
+
+/// The clock that files get their times from, which lags by a few milliseconds. No later change has an earlier time.
+pub(crate) fn file_clock() -> i64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+    nanoseconds(now.tv_sec, now.tv_nsec)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,14 +12,13 @@ use tokio::sync::mpsc::UnboundedSender;
 pub fn ask(request: &ApprovalRequest, operations: UnboundedSender<Operation>) {
     // What was typed before the question appeared is no answer to it.
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
-    let question =
-        format!("\n{}:\n{}Allow it ({})? [y/N] ", request.name, describe(&request.arguments, "  "), request.reason);
+    let (arguments, how) =
+        (describe(&request.arguments, "  "), if request.is_unconfined { " with no sandbox" } else { "" });
+    let question = format!("\n{}:\n{arguments}Allow it{how} ({})? [y/N] ", request.name, request.reason);
     let _ = io::stderr().write_all(plain_text(&question).as_bytes());
     let call_id = request.call_id.clone();
     std::thread::spawn(move || {
-        let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-        let approved = matches!(&*answer.trim().to_lowercase(), "y" | "yes");
-        operations.send(Operation::Answer { call_id, approved }).is_ok()
+        operations.send(Operation::Answer { call_id, approved: crate::input::read_yes() }).is_ok()
     });
 }
 

@@ -11,6 +11,7 @@ use lathe_runtime::plain_text;
 use serde_json::Value;
 
 const LINE_CHARACTERS: usize = 160;
+const NAMED_FILES: usize = 20;
 
 pub struct Text {
     /// With `--json`, stdout is taken and the stream tells the progress.
@@ -69,6 +70,7 @@ impl Text {
             Progress::TurnError { message, retry_in_ms: Some(wait) } => {
                 self.note(&format!("lathe: {message}; trying again in {:.1} s", *wait as f64 / 1000.0));
             }
+            Progress::PermissionAutoApproved { reason, .. } => self.note(&format!("lathe: auto-approved: {reason}")),
             Progress::Usage(usage) if self.verbose => self.note(&format!("  {}", describe_usage(usage))),
             _ => {}
         }
@@ -101,7 +103,13 @@ impl Text {
             writeln!(io::stdout(), "{}", answer.strip_suffix('\n').unwrap_or(&answer))?;
         }
         if !self.only_warnings && !result.files_changed.is_empty() {
-            self.note(&format!("Changed: {}", result.files_changed.join(", ")));
+            let (named, others) = result.files_changed.split_at(result.files_changed.len().min(NAMED_FILES));
+            let more = if others.is_empty() {
+                String::new()
+            } else {
+                format!(" and {} more (lathe diff --stat)", others.len())
+            };
+            self.note(&format!("Changed: {}{more}", named.join(", ")));
         }
         if let (true, Some(id)) = (self.verbose, &result.session_id) {
             self.note(&format!("In all: {}. Session {id}", describe_usage(&result.usage)));

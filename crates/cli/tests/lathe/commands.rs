@@ -56,6 +56,12 @@ fn a_long_log_is_digested_and_can_be_read_whole() {
 #[test]
 fn a_background_child_holds_up_nothing_lives_on_and_is_gone_at_exit() {
     let project = project(&[]);
+    let (sessions, root) = (project.home.join(".lathe/sessions"), project.root.clone());
+    let wait_for_log = move || {
+        let grep = || std::process::Command::new("grep").args(["-rqx", "late"]).arg(&sessions).status().unwrap();
+        std::fs::write(root.join("go"), "").unwrap();
+        wait_until("the late output is in its log", || grep().success());
+    };
     let results = play(
         &project,
         [
@@ -65,9 +71,7 @@ fn a_background_child_holds_up_nothing_lives_on_and_is_gone_at_exit() {
                 "run_command",
                 json!({"command": "echo $$ > server; until [ -e go ]; do sleep 0.01; done; echo late; sleep 600", "background": true}),
             ),
-            runs(
-                "(setsid sleep 600 >/dev/null 2>&1 & echo $! > daemon); touch go; until grep -rqx late ~/.lathe/sessions; do sleep 0.01; done",
-            ),
+            runs("(setsid sleep 600 >/dev/null 2>&1 & echo $! > daemon)").after(wait_for_log),
             runs("kill -0 $(cat quiet chatty server daemon) && echo alive"),
             // This would never end if orphans were left as zombies.
             runs("kill $(cat quiet); while kill -0 $(cat quiet) 2>/dev/null; do sleep 0.01; done; echo reaped"),

@@ -1,16 +1,24 @@
 //! The real binary, used as its users use it. One test program, so that it is linked once.
 
 mod commands;
+mod ecosystems;
 mod files;
+mod guard;
 mod headless;
 mod instructions;
 mod limits;
 mod permissions;
+mod policy;
 mod providers;
+mod sandbox;
+mod secrets;
 mod sessions;
 mod stream;
 mod terminal;
 mod tools;
+mod trust;
+mod undo;
+mod undo_property;
 
 use lathe_testkit::{Project, Reply, ScriptedModel};
 

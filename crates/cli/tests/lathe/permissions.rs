@@ -1,24 +1,7 @@
-use std::collections::BTreeMap;
-use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
-
 use lathe_testkit::*;
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde_json::json;
 
 use crate::{assert_has, play, project};
-
-/// lathe on what looks to it like a kernel without Landlock.
-fn without_landlock(mut lathe: Lathe) -> Lathe {
-    let calls = BTreeMap::from([(libc::SYS_landlock_create_ruleset, Vec::new())]);
-    let (absent, arch) = (SeccompAction::Errno(libc::ENOSYS as u32), std::env::consts::ARCH.try_into().unwrap());
-    let filter: BpfProgram = SeccompFilter::new(calls, SeccompAction::Allow, absent, arch).unwrap().try_into().unwrap();
-    // SAFETY: applying a filter that is already built makes only system calls.
-    unsafe {
-        lathe.command.pre_exec(move || seccompiler::apply_filter(&filter).map_err(|_| std::io::Error::last_os_error()))
-    };
-    lathe
-}
 
 #[test]
 fn with_nobody_to_ask_a_call_is_refused_and_both_the_model_and_the_result_say_so() {
@@ -52,24 +35,6 @@ fn deleting_what_nobody_would_miss_does_not_ask() {
 }
 
 #[test]
-fn under_yolo_commands_write_only_in_the_workspace_added_folders_temp_and_caches() {
-    let project = project(&[("../added/x", ""), ("../home/notes", "mine"), ("../home/.cargo/bin/tool", "mine")]);
-    let allowed = "touch a ../added/b && mkdir d && mv a d/ && echo x > /dev/null && t=$(mktemp) && mv $t . && touch ~/.cargo/registry/x && git init -q && git add -A && git commit -qm x && echo fine";
-    let model = ScriptedModel::start([
-        runs(allowed),
-        runs("echo lost > ~/notes"),
-        runs("echo lost > ~/.cargo/bin/tool"),
-        runs("ln -s ~/notes link; truncate -s 0 link || mv ~/notes ."),
-    ]);
-    let run = project.lathe(&model, &["-y", "--json", "--add-dir", "../added", "work"]).run().exits(0);
-
-    assert_eq!(run.lines()[0]["sandbox"], "network");
-    assert_eq!(model.results()[0], "fine");
-    model.results()[1..].iter().for_each(|result| assert_has(result, "[the sandbox allows writing only in"));
-    assert_eq!([project.read("../home/notes"), project.read("../home/.cargo/bin/tool")], ["mine", "mine"]);
-}
-
-#[test]
 fn file_tools_write_only_inside_whatever_the_path_looks_like() {
     let project = project(&[("../home/notes", "mine"), ("../added/x", "")]);
     project.shell("ln -s ../home door; ln -s ../home/new dangling; git init -q");
@@ -86,21 +51,6 @@ fn file_tools_write_only_inside_whatever_the_path_looks_like() {
         (project.read("../home/notes"), project.has("../home/new"), project.has("../added/new")),
         ("mine".into(), false, true)
     );
-}
-
-#[test]
-fn the_network_is_on_under_yolo_and_cut_for_tcp_and_udp_in_the_other_sandboxes() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    for (flags, is_on) in
-        [("-y", true), ("--sandbox-network", true), ("--sandbox", false), ("--approval-mode=auto-edit", false)]
-    {
-        let model = ScriptedModel::start(
-            ["tcp", "udp"].map(|kind| runs(&format!("echo > /dev/{kind}/127.0.0.1/{port} && echo sent"))),
-        );
-        project(&[]).lathe(&model, &[flags, "work"]).run().exits(0);
-        assert_eq!(model.results().iter().map(|result| result == "sent").collect::<Vec<_>>(), [is_on; 2], "{flags}");
-    }
 }
 
 #[test]
@@ -142,10 +92,89 @@ fn full_auto_has_no_sandbox_and_leaving_one_needs_approval() {
 fn without_landlock_an_asked_for_sandbox_is_exit_7_and_yolo_keeps_to_the_allow_list() {
     let project = project(&[]);
     let model = ScriptedModel::start([runs("echo listed"), runs("touch unlisted")]);
-    without_landlock(project.lathe(&model, &["--sandbox", "--json", "work"])).run().exits(7).result();
+    project.lathe(&model, &["--sandbox", "--json", "work"]).on(Kernel::NoLandlock).run().exits(7).result();
     assert!(model.requests().is_empty());
 
-    let run = without_landlock(project.lathe(&model, &["-y", "--json", "work"])).run().exits(5);
+    let run = project.lathe(&model, &["-y", "--json", "work"]).on(Kernel::NoLandlock).run().exits(5);
     assert_eq!((&run.lines()[0]["sandbox"], &*model.results()[0]), (&json!("off"), "listed"));
     assert_has(&run.stderr, "no sandbox here");
+}
+
+#[test]
+fn what_the_session_made_can_be_deleted_and_what_the_user_made_or_touched_cannot() {
+    let project = project(&[
+        ("mine", "work"),
+        ("moved", "work"),
+        ("replaced", "work"),
+        (".gitignore", "local.db\n"),
+        ("local.db", "rows"),
+    ]);
+    let root = project.root.clone();
+    let model = ScriptedModel::start([
+        runs(
+            "mkdir -p out/deep && touch out/deep/a now later shared && mv moved new && sed -i s/o/x/ replaced local.db",
+        ),
+        runs("rm shared").after(move || std::fs::write(root.join("shared"), "the user's").unwrap()),
+        runs("rm new"),
+        runs("rm replaced"),
+        runs("rm local.db"),
+        runs("rm -r out now"),
+        says("Done."),
+        runs("rm later"),
+    ]);
+    let result = project.lathe(&model, &["-y", "--json", "work"]).run().exits(0).result();
+    assert_eq!(result["refused"].as_array().unwrap().len(), 4);
+    project.lathe(&model, &["-y", "-c", "go on"]).run().exits(0);
+    assert_eq!(project.shell("ls"), "local.db\nmine\nnew\nreplaced\nshared\n");
+}
+
+#[test]
+fn auto_approval_is_reported_and_every_decision_is_in_the_history() {
+    let project = project(&[("mine", "work")]);
+    let model = ScriptedModel::start([runs("touch a; touch ~/out"), runs("rm mine"), runs("ls")]);
+    let lines = project.lathe(&model, &["run", "--dangerously-auto-approve", "--json", "work"]).run().exits(0).lines();
+
+    assert_eq!([project.has("a"), project.has("../home/out"), project.has("mine")], [true, false, true]);
+    assert_eq!(lines[1]["payload"]["dangerouslyAutoApprove"], true);
+    let approved: Vec<_> = lines.iter().filter(|line| line["kind"] == "permission-auto-approved").collect();
+    assert_eq!((approved.len(), &approved[0]["payload"]["callId"]), (1, &json!("call_0_0")));
+    assert!(!project.has("../home/.lathe/config.toml"));
+
+    let history = project.ask(&["approval-history", "--json"]).exits(0).json();
+    let decisions = history["decisions"].as_array().unwrap().iter();
+    let rows: Vec<_> = decisions.map(|row| json!([row["subject"], row["allowed"], row["by"]])).collect();
+    assert_eq!(
+        json!(rows),
+        json!([["touch a; touch ~/out", true, "auto-approve"], ["rm mine", false, "policy"], ["ls", true, "policy"]])
+    );
+    assert_has(
+        &project.ask(&["approval-history", "--asked", "-n", "1"]).stdout,
+        "refused        run_command rm mine  (it deletes mine",
+    );
+}
+
+#[test]
+fn the_benchmark_profile_has_no_sandbox_keeps_deny_rules_and_leaves_services_running() {
+    let project = project(&[("old", ""), (".agentcommands.json", r#"{"deny": ["curl"]}"#)]);
+    let service =
+        "echo $$ > pid; until [ -e stop ]; do echo tick; [ -e ping ] && echo again && touch pong; sleep 0.01; done";
+    let model = ScriptedModel::start([
+        runs("curl --version"),
+        calls("run_command", json!({"command": service, "background": true})),
+        runs("rm old; touch ~/out"),
+    ]);
+    let lines = project
+        .lathe(&model, &["run", "--benchmark-profile", "terminal-bench", "--json", "work"])
+        .run()
+        .exits(0)
+        .lines();
+    project.write("ping", "");
+    wait_until("the service answers", || project.has("pong"));
+    project.write("stop", "");
+    wait_until("the service has ended", || !is_alive(&project.read("pid")));
+
+    assert_eq!([&lines[0]["sandbox"], &lines[1]["payload"]["benchmarkProfile"]], ["off", "terminal-bench"]);
+    assert_has(&model.results()[0], "the deny rule `curl`");
+    assert_eq!([project.has("old"), project.has("../home/out")], [false, true]);
+    project.lathe(&model, &["run", "--benchmark-profile", "other", "work"]).run().exits(2);
 }

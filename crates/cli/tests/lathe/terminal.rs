@@ -10,7 +10,7 @@ fn a_person_at_the_terminal_approves_or_declines_each_call() {
 
     terminal.wait_for("old: old\n    new: new\nAllow it (interactive mode asks before each edit)? [y/N]");
     terminal.press("y\n");
-    terminal.wait_for("command: rm notes\nAllow it (it deletes notes)? [y/N]");
+    terminal.wait_for("command: rm notes\nAllow it with no sandbox (it deletes notes)? [y/N]");
     terminal.press("\n");
     terminal.wait_for("run_command was refused");
 

@@ -1,29 +1,48 @@
-//! Verdicts only: none of these commands is ever run.
-
-use std::path::Component;
+//! The modes. Single commands are judged against real files, in the tests of the program.
 
 use ApprovalMode::{AutoEdit, Autopilot, Bypass, FullAuto, Interactive, Plan, ReadOnly};
 use Verdict::{Allow, Ask, Refuse};
 
 use super::*;
 
-/// Everything exists, but for names that start with `new`.
+/// Every path is a file of the user's.
 struct FakeDisk;
 
 impl Disk for FakeDisk {
-    fn resolve(&self, path: &Path) -> PathBuf {
-        path.components().fold(PathBuf::new(), |resolved, part| match part {
-            Component::ParentDir => resolved.parent().unwrap_or(&resolved).to_owned(),
-            part => resolved.join(part),
-        })
+    fn resolve(&self, path: &Path, _: bool) -> PathBuf {
+        path.to_owned()
     }
 
-    fn exists(&self, path: &Path) -> bool {
-        !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"new"))
+    fn exists(&self, _: &Path) -> bool {
+        true
     }
 
-    fn is_disposable(&self, path: &Path) -> bool {
-        path.starts_with("/tmp") || path.starts_with("/home/u/app/target")
+    fn children(&self, _: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn is_disposable(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn is_secret(&self, path: &Path) -> bool {
+        path.starts_with("/home/u/.ssh")
+    }
+
+    fn is_env_file(&self, path: &Path) -> bool {
+        crate::is_env_file(path)
+    }
+
+    fn is_readable_when_hardened(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn is_guarded(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn uncommitted(&self, _: &Path, _: bool) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -32,6 +51,9 @@ fn policy(mode: ApprovalMode) -> Policy {
         mode,
         sandbox: SandboxChoice::Auto,
         sandbox_works: true,
+        auto_approve: false,
+        trusted: false,
+        rules: Rules::default(),
         roots: vec!["/home/u/app".into(), "/srv/added".into()],
         home: Some("/home/u".into()),
         state_folder: "/home/u/.lathe".into(),
@@ -102,151 +124,46 @@ fn edits_stay_inside_the_roots_and_guarded_files_ask() {
 }
 
 #[test]
-fn readers_and_builds_are_listed() {
-    assert_all(
-        Interactive,
-        Allow,
-        &[
-            "git log --oneline -5 && git --no-pager diff HEAD~1 | head -50",
-            "cd web && CI=1 npm test 2>&1 | tail -n 20",
-            "rg -n 'fn main\\(' src 2>/dev/null; sed -n '10,20p' a.rs",
-            "find . -name '*.rs' | sort | uniq -c",
-            "timeout 60 python3 -m pytest -x tests/",
-            "echo $(git rev-parse HEAD) \"$PWD\"",
-            "wc -l < a.txt",
-        ],
-    );
-}
-
-#[test]
-fn every_part_of_a_line_is_judged() {
-    assert_all(
-        Interactive,
-        Ask,
-        &[
-            "git log && touch x",
-            "git log; touch x",
-            "git log | tee x",
-            "git log\ntouch x",
-            "git log $(touch x)",
-            "git log `touch x`",
-            "A=$(touch x) git log",
-            "cat <(touch x)",
-            "cat <<EOF\n$(touch x)\nEOF",
-            "cat <<EOF\n`touch x`\nEOF",
-            "git log > x",
-            "git log >& x",
-            "git log --output=x",
-            "git -c core.pager=sh log",
-            "git branch new",
-            "PATH=. ls",
-            "ls() { true; }; ls",
-            "./ls",
-            "$CMD",
-            "sed -i s/a/b/ f",
-            "sed -n '1w x' f",
-            "sort -ro x f",
-            "sort --out=x f",
-            "find . -exec touch {} +",
-            "find . 2>/dev/null -fprint x",
-            "find . $ARGS",
-            "find . -fpr\\\nint x",
-            "uniq a b",
-            "mvn test install",
-            "echo 'unclosed",
-            "timeout 5 touch x",
-        ],
-    );
-}
-
-#[test]
-fn deleting_publishing_and_discarding_ask_under_autopilot() {
-    assert_all(
-        Autopilot,
-        Ask,
-        &[
-            "rm -rf src",
-            "/bin/rm a.rs",
-            "\\rm a.rs",
-            "rm *.rs",
-            "rm -- -f",
-            "rm \"$file\"",
-            "rm target/../src/a.rs",
-            "(cd /tmp); rm -rf src",
-            "cd $X; rm new",
-            "mv src new && rm -r new",
-            "ls | xargs rm",
-            "sudo -u x rm a",
-            "env A=1 bash -lc 'rm a'",
-            "eval rm a",
-            "find . -delete",
-            "find . -exec rm {} \\;",
-            "git push",
-            "git -C x push --force",
-            "git >/dev/null push -f",
-            "git reset --hard",
-            "git restore .",
-            "git checkout -- .",
-            "git clean -fdx",
-            "git stash drop",
-            "git branch -D old",
-            "npm publish",
-            "cargo publish",
-            "gh pr merge 1",
-            "dotnet nuget push a.nupkg",
-        ],
-    );
-}
-
-#[test]
-fn everyday_work_does_not_ask_under_autopilot() {
-    assert_all(
-        Autopilot,
-        Allow,
-        &[
-            "rm -rf target",
-            "rm -f target/*.o /tmp/x.log",
-            "touch new && rm new",
-            "git checkout -b fix",
-            "git stash",
-            "git add -A && git commit -m 'rm -rf /'",
-            "git restore --staged a",
-            "git reset HEAD~1",
-            "git clean -n",
-            "npm install && npm test",
-            "cargo publish --dry-run",
-            "cargo test publish",
-            "echo rm -rf ~",
-            "command -v rm",
-            "cat > x.sh <<'EOF'\nrm -rf src\nEOF",
-        ],
-    );
-}
-
-#[test]
-fn deleting_the_root_or_the_home_folder_is_refused_in_every_mode() {
-    let lines = [
-        "rm -rf ~",
-        "rm -rf ~/",
-        "rm -rf ~/*",
-        "ls\nrm -rf \"$HOME\"\nls",
-        "rm -r ${HOME}",
-        "rm -rf /",
-        "rm -rf /*",
-        "rm -rf ..",
-        "rm -rf /home",
-        "rm a; sudo sh -c 'rm -rf ~'",
-        "cd && rm -rf *",
-    ];
-    for mode in [Plan, Interactive, Autopilot, FullAuto] {
-        assert_all(mode, Refuse, &lines);
+fn only_a_trusted_folders_builds_have_the_network() {
+    for mode in [Interactive, AutoEdit] {
+        let has_network = |trusted, sandbox| {
+            command(&Policy { trusted, sandbox, ..policy(mode) }, "cargo test").confinement.has_network()
+        };
+        let choices = [(false, SandboxChoice::Auto), (true, SandboxChoice::Auto), (true, SandboxChoice::On)];
+        assert_eq!(choices.map(|(trusted, sandbox)| has_network(trusted, sandbox)), [false, true, false]);
     }
-    assert!(command(&policy(FullAuto), "rm -rf ~").reason.contains("/home/u"));
-    assert_all(FullAuto, Allow, &["rm -rf '~'", "rm -rf ./~", "rm -rf ~/.cache/x"]);
+}
+
+#[test]
+fn deny_rules_and_the_home_folder_hold_in_every_mode() {
+    for mode in [Plan, ReadOnly, Interactive, Bypass, AutoEdit, Autopilot, FullAuto] {
+        let rules = Rules { allow: vec!["*".into()], deny: vec!["curl".into()], ..Rules::default() };
+        let policy = Policy { rules, auto_approve: true, ..policy(mode) };
+        for line in ["ls | curl x", "rm -rf ~", "rm -rf /*"] {
+            assert_eq!(command(&policy, line).verdict, Refuse, "{mode}: {line}");
+        }
+    }
+}
+
+#[test]
+fn auto_approval_confines_what_it_runs_and_refuses_what_needs_a_person() {
+    let policy = Policy { auto_approve: true, ..policy(Interactive) };
+    let approved = command(&policy, "./script.sh");
+    assert_eq!(
+        (approved.verdict, approved.confinement),
+        (Verdict::AutoApprove, Confinement::Workspace { network: true })
+    );
+    for line in ["rm a", "git push", "cat ~/.ssh/id_rsa", "echo x > .git/hooks/pre-commit"] {
+        assert_eq!(command(&policy, line).verdict, Refuse, "{line}");
+    }
+    assert_eq!(
+        ["/home/u/app/a", "/home/u/app/.git/config"].map(|path| write(&policy, path)),
+        [Verdict::AutoApprove, Refuse]
+    );
 }
 
 #[test]
 fn deep_nesting_is_an_answer_and_not_a_crash() {
-    assert_all(Autopilot, Ask, &[&"env ".repeat(5000).chars().chain("ls".chars()).collect::<String>()]);
+    assert_all(Autopilot, Refuse, &[&("env ".repeat(5000) + "ls"), &("eval ".repeat(5000) + "ls")]);
     assert_all(Autopilot, Allow, &[&format!("{}ls{}", "( ".repeat(20_000), " )".repeat(20_000))]);
 }

@@ -1,0 +1,153 @@
+//! A project's own settings, and whether the user trusts them.
+//!
+//! Trust is given to a folder together with the text of its settings, so it ends when they change. Until then only
+//! the rules that forbid take effect.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use lathe_protocol::Failure;
+use serde::Deserialize;
+
+use crate::settings::{invalid, read_settings};
+use crate::{Home, Settings};
+
+const TRUST_FOLDER: &str = "trusted";
+const COMMANDS_FILE: &str = ".agentcommands.json";
+const SETTINGS_FILE: &str = ".lathe/config.toml";
+
+pub struct Project {
+    /// The repository's root or the workspace, and then each folder down to the workspace that has settings.
+    folders: Vec<Folder>,
+}
+
+struct Folder {
+    path: PathBuf,
+    files: Vec<ProjectFile>,
+    /// What the record of its trust says.
+    approved: Option<String>,
+}
+
+pub struct ProjectFile {
+    pub path: PathBuf,
+    pub text: String,
+    settings: Settings,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Commands {
+    #[serde(rename = "$schema")]
+    _schema: Option<String>,
+    #[serde(alias = "allowedCommands", alias = "allowCommands")]
+    allow: Vec<String>,
+    disallow: Vec<String>,
+    #[serde(alias = "deniedCommands", alias = "denyCommands")]
+    deny: Vec<String>,
+}
+
+impl Project {
+    pub fn load(home: &Home, workspace: &Path) -> Result<Self, Failure> {
+        let top = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
+        let mut folders = Vec::new();
+        for path in workspace.ancestors().take_while(|folder| folder.starts_with(top)) {
+            let mut files = Vec::new();
+            for file in [SETTINGS_FILE, COMMANDS_FILE].map(|name| path.join(name)) {
+                // In the home folder, `.lathe` is the user's own.
+                if file.is_file() && file.canonicalize().ok() != home.settings_file.canonicalize().ok() {
+                    files.push(ProjectFile::read(file)?);
+                }
+            }
+            if !files.is_empty() || path == top {
+                let approved = fs::read_to_string(home.entry_for(TRUST_FOLDER, path)).ok();
+                folders.insert(0, Folder { path: path.to_owned(), files, approved });
+            }
+        }
+        Ok(Self { folders })
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.folders[0].path
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &ProjectFile> {
+        self.folders.iter().flat_map(|folder| &folder.files)
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.folders.iter().all(Folder::is_trusted)
+    }
+
+    pub fn settings(&self) -> Settings {
+        let mut merged = Settings::default();
+        for folder in &self.folders {
+            for ProjectFile { settings, .. } in &folder.files {
+                merged = merged.under(if folder.is_trusted() { settings.clone() } else { settings.restrictions() });
+            }
+        }
+        merged
+    }
+
+    /// Says which settings are being ignored.
+    pub fn notices(&self) -> Vec<String> {
+        let mut notices = Vec::new();
+        for folder in self.folders.iter().filter(|folder| !folder.is_trusted()) {
+            let state = if folder.approved.is_some() { "has changed since you trusted it" } else { "is not trusted" };
+            let ignored = folder.files.iter().filter(|file| file.settings != file.settings.restrictions());
+            notices.extend(ignored.map(|file| {
+                format!(
+                    "{} {state}, so only its rules that forbid apply; read it, then run `lathe trust`",
+                    file.path.display()
+                )
+            }));
+        }
+        notices
+    }
+
+    pub fn set_trust(&mut self, home: &Home, trusted: bool) -> Result<(), Failure> {
+        home.create(TRUST_FOLDER)?;
+        for folder in &mut self.folders {
+            let record = home.entry_for(TRUST_FOLDER, &folder.path);
+            folder.approved = trusted.then(|| folder.fingerprint());
+            match folder.approved.as_ref().map_or_else(|| fs::remove_file(&record), |text| fs::write(&record, text)) {
+                Err(error) if error.kind() != ErrorKind::NotFound => {
+                    return Err(Failure::error(format!("cannot write {}: {error}", record.display())));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Folder {
+    fn is_trusted(&self) -> bool {
+        self.approved.as_ref().is_some_and(|approved| *approved == self.fingerprint())
+    }
+
+    fn fingerprint(&self) -> String {
+        let files =
+            self.files.iter().map(|file| format!("{} {}\n", blake3::hash(file.text.as_bytes()), file.path.display()));
+        [format!("{}\n", self.path.display())].into_iter().chain(files).collect()
+    }
+}
+
+impl ProjectFile {
+    fn read(path: PathBuf) -> Result<Self, Failure> {
+        let text = read_settings(&path)?.unwrap_or_default();
+        let settings = if path.ends_with(COMMANDS_FILE) && !text.trim().is_empty() {
+            let parsed = match text.trim_start().starts_with('[') {
+                true => serde_json::from_str(&text).map(|allow| Commands { allow, ..Commands::default() }),
+                false => serde_json::from_str(&text),
+            };
+            let shape = r#"its form is {"allow": ["npm run lint"], "deny": ["git push"]}"#;
+            let Commands { allow, disallow, deny, .. } =
+                parsed.map_err(|error| invalid(&path, format!("{error}; {shape}")))?;
+            Settings { allow_commands: allow, disallow_commands: disallow, deny_commands: deny, ..Settings::default() }
+        } else {
+            Settings::from_toml(&text, &path)?
+        };
+        Ok(Self { path, text, settings })
+    }
+}

@@ -1,0 +1,65 @@
+//! The end of a turn, and of the program: what was changed, and that nothing is left running.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use lathe_agent::{Keeper, TurnEnd};
+use lathe_policy::Confinement;
+use lathe_protocol::Failure;
+use lathe_tools::Context;
+use lathe_workspace::Guard;
+
+use crate::{Site, SiteOptions};
+
+/// The first argument with which the watchdog runs lathe. The workspace and the session's folder follow.
+pub const CLEAN_UP_COMMAND: &str = "--after-kill";
+
+pub struct SessionKeeper {
+    pub context: Arc<Context>,
+    pub is_single_turn: bool,
+}
+
+impl Keeper for SessionKeeper {
+    fn begin_turn(&self, prompt: &str) {
+        self.context.safekeeping().recorder.begin_turn(prompt);
+    }
+
+    fn mask(&self, output: String) -> String {
+        self.context.secrets.mask(output)
+    }
+
+    fn end_turn(&self) -> TurnEnd {
+        let Context { workspace, shell, confinement, .. } = &*self.context;
+        if self.is_single_turn && !shell.leaves_services {
+            lathe_shell::stop_all();
+        }
+        let (recorded, mut notices) = self.context.safekeeping().end_turn(*confinement != Confinement::None);
+        let names = |paths: &[std::path::PathBuf]| paths.iter().map(|path| workspace.name(path)).collect::<Vec<_>>();
+        if let [first, others @ ..] = &names(&recorded.unsaved)[..] {
+            let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+            notices
+                .push(format!("undo cannot bring back {first}{more}: the earlier content was too large or unreadable"));
+        }
+        TurnEnd { files_changed: names(&recorded.files), notices }
+    }
+}
+
+/// To be called before the program exits.
+pub fn shut_down(leaves_services: bool) {
+    if !leaves_services {
+        lathe_shell::stop_all();
+    }
+    lathe_shell::dismiss_watchdog();
+}
+
+/// Does what a killed run could not: puts back what its commands may not change, and finishes its record for undo.
+pub fn clean_up_after_kill(arguments: &[OsString]) -> Result<(), Failure> {
+    let [workspace, session_folder] = arguments else {
+        return Err(Failure::usage("this option is for lathe's own use"));
+    };
+    let session_folder = Path::new(session_folder);
+    Guard::load(session_folder).map(|mut guard| guard.restore());
+    let config = session_folder.ancestors().nth(2).map(Into::into);
+    Site::load(SiteOptions { config, workspace: Some(workspace.into()), ..SiteOptions::default() })?.history().map(drop)
+}

@@ -1,0 +1,158 @@
+//! Where lathe works and by which rules, as settings and flags have it. A run and a command both start from this.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use lathe_config::{Home, Project, Settings, user_home, variable};
+use lathe_policy::{Decision, Effect, Policy, Rules};
+use lathe_protocol::{ApprovalMode, BenchmarkProfile, Failure, SandboxChoice};
+use lathe_providers::{OTHER_SECRET_VARIABLES, secret_variables};
+use lathe_shell::{Credentials, Grounds, Sandbox, Shell};
+use lathe_store::session_folder;
+use lathe_tools::{Context, Safekeeping};
+use lathe_workspace::undo::{History, Recorder, Scope};
+use lathe_workspace::{Secrets, Workspace, resolve};
+
+use crate::CLEAN_UP_COMMAND;
+use crate::disk::RealDisk;
+
+/// A shorter key is a stand-in for a local server, and would match ordinary text.
+const SHORTEST_KEY: usize = 8;
+
+#[derive(Clone, Default)]
+pub struct SiteOptions {
+    pub config: Option<PathBuf>,
+    pub workspace: Option<PathBuf>,
+    pub added_folders: Vec<PathBuf>,
+    /// What flags say. It goes over every other layer.
+    pub settings: Settings,
+    pub auto_approve: bool,
+    pub benchmark_profile: Option<BenchmarkProfile>,
+}
+
+pub struct Site {
+    pub home: Home,
+    pub project: Project,
+    pub settings: Settings,
+    pub policy: Policy,
+    pub benchmark_profile: Option<BenchmarkProfile>,
+}
+
+impl Site {
+    pub fn load(options: SiteOptions) -> Result<Self, Failure> {
+        let home = Home::locate(options.config.as_deref())?;
+        let root = folder("--workspace", options.workspace.as_deref().unwrap_or(Path::new(".")))?;
+        let project = Project::load(&home, &root)?;
+        let added = options.added_folders.iter().map(|added| folder("--add-dir", added));
+        let roots = [Ok(root)].into_iter().chain(added).collect::<Result<Vec<_>, _>>()?;
+        let mut settings = Settings::from_file(&home.settings_file)?
+            .under(project.settings())
+            .under(Settings::from_variables()?)
+            .under(options.settings);
+        if let Some(BenchmarkProfile::TerminalBench) = options.benchmark_profile {
+            let is_read_only = |mode: &ApprovalMode| matches!(mode, ApprovalMode::Plan | ApprovalMode::ReadOnly);
+            settings.approval_mode = settings.approval_mode.filter(is_read_only).or(Some(ApprovalMode::FullAuto));
+            settings.sandbox = Some(SandboxChoice::Auto);
+        }
+        let policy = Policy {
+            mode: settings.approval_mode.unwrap_or_default(),
+            sandbox: settings.sandbox.unwrap_or_default(),
+            sandbox_works: Sandbox::works(),
+            auto_approve: options.auto_approve,
+            trusted: project.is_trusted(),
+            rules: Rules {
+                allow: settings.allow_commands.clone(),
+                disallow: settings.disallow_commands.clone(),
+                deny: settings.deny_commands.clone(),
+            },
+            roots,
+            home: user_home().map(|home| resolve(&home)),
+            state_folder: resolve(&home.folder),
+        };
+        Ok(Self { home, project, settings, policy, benchmark_profile: options.benchmark_profile })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.policy.roots[0]
+    }
+
+    pub fn workspace(&self) -> Workspace {
+        Workspace::new(self.root().to_owned(), self.policy.home.clone())
+    }
+
+    /// What the gate would say in a new session. Nothing is run or written.
+    pub fn judge(&self, effect: &Effect) -> Decision {
+        // A guard saves itself only into a session's folder, and this one has none.
+        let context = self.context(self.workspace(), "none", false);
+        self.policy.decide(effect, &RealDisk { context, policy: self.policy.clone() })
+    }
+
+    /// `None` if no turn has changed anything here.
+    pub fn history(&self) -> Result<Option<History>, Failure> {
+        let scope = self.undo_scope();
+        scope.archive_folder.exists().then(|| History::open(scope)).transpose().map_err(Failure::error)
+    }
+
+    pub(crate) fn context(&self, workspace: Workspace, session_id: &str, takes_images: bool) -> Arc<Context> {
+        let Policy { roots, home, state_folder, .. } = self.policy.clone();
+        let session_folder = session_folder(&state_folder, session_id);
+        let is_passed = |name: &str| self.settings.pass_env.iter().any(|passed| passed == name);
+        let keys: Vec<_> = secret_variables().filter_map(variable).filter(|key| key.len() >= SHORTEST_KEY).collect();
+        let passed_keys: Vec<_> = self.settings.pass_env.iter().filter_map(|name| variable(name)).collect();
+        let kept_keys: Vec<_> = keys.iter().filter(|key| !passed_keys.contains(key)).cloned().collect();
+        let copies =
+            std::env::vars_os().filter(|(_, value)| kept_keys.iter().any(|key| value.to_string_lossy().contains(key)));
+        let unless_passed = |name: &OsString| !is_passed(&name.to_string_lossy());
+        let shell = Shell {
+            hidden_variables: secret_variables()
+                .map(OsString::from)
+                .chain(copies.map(|(name, _)| name))
+                .filter(unless_passed)
+                .collect(),
+            hidden_when_confined: OTHER_SECRET_VARIABLES
+                .split_whitespace()
+                .map(OsString::from)
+                .filter(unless_passed)
+                .collect(),
+            sandbox: Sandbox::new(
+                Grounds { roots: roots.clone(), home, session_folder: session_folder.clone() },
+                self.credentials(Some(&session_folder), kept_keys),
+            ),
+            log_folder: session_folder.clone(),
+            clean_up: vec![CLEAN_UP_COMMAND.into(), self.root().into(), session_folder.clone().into()],
+            leaves_services: self.benchmark_profile.is_some(),
+        };
+        let recorder = Recorder::new(self.undo_scope(), session_id.into());
+        let settings_file = std::path::absolute(&self.home.settings_file).unwrap_or_default();
+        Arc::new(Context {
+            workspace,
+            shell,
+            secrets: Secrets::new(keys, &roots, &state_folder),
+            safekeeping: Mutex::new(Safekeeping::new(recorder, roots, settings_file, state_folder, session_folder)),
+            confinement: self.policy.confinement(),
+            takes_images,
+        })
+    }
+
+    fn credentials(&self, session_folder: Option<&Path>, provider_keys: Vec<String>) -> Credentials {
+        let workspace = self.workspace();
+        let allowed = self.settings.allow_read.iter().map(|written| resolve(&workspace.locate(written)));
+        let allowed = allowed.chain(session_folder.map(Path::to_owned)).collect();
+        Credentials::new(self.policy.home.clone(), self.policy.state_folder.clone(), allowed, provider_keys)
+    }
+
+    fn undo_scope(&self) -> Scope {
+        let credentials = self.credentials(None, Vec::new());
+        Scope {
+            roots: self.policy.roots.clone(),
+            archive_folder: self.home.entry_for("undo", self.root()),
+            is_private: Arc::new(move |path| credentials.covers(path)),
+        }
+    }
+}
+
+fn folder(flag: &str, path: &Path) -> Result<PathBuf, Failure> {
+    let found = path.canonicalize().ok().filter(|found| found.is_dir());
+    found.ok_or_else(|| Failure::usage(format!("{flag}: there is no folder {}; check the path", path.display())))
+}

@@ -1,0 +1,69 @@
+//! The thread that starts every confined command.
+//!
+//! Seccomp and Landlock restrict a thread and what it starts. What holds for all commands is put on this thread once,
+//! which saves doing so for each, and makes them one family: they can signal each other, and nobody else.
+
+use std::sync::LazyLock;
+use std::sync::mpsc::{Sender, SyncSender, channel, sync_channel};
+use std::{io, thread};
+
+use rustix::process::{getpgrp, getpid};
+use tokio::process::{Child, Command};
+use tokio::runtime::Handle;
+
+use super::{ABI, calls, files, sockets};
+
+type Order = (Command, Handle, SyncSender<io::Result<Child>>);
+
+pub struct Launcher {
+    orders: Sender<Order>,
+    pub supervises_sockets: bool,
+}
+
+pub fn shared() -> io::Result<&'static Launcher> {
+    static SHARED: LazyLock<io::Result<Launcher>> = LazyLock::new(Launcher::start);
+    SHARED.as_ref().map_err(|error| io::Error::other(format!("the sandbox cannot start: {error}")))
+}
+
+impl Launcher {
+    fn start() -> io::Result<Self> {
+        let ((orders, queue), (ready, started)) = (channel::<Order>(), sync_channel(1));
+        let abi = *ABI;
+        thread::Builder::new().name("launcher".into()).spawn(move || {
+            let _ = ready.send(restrict(abi));
+            for (mut command, runtime, reply) in queue {
+                let _entered = runtime.enter();
+                let child = command.spawn();
+                // It holds the writing end of the output, which must close with the child.
+                drop(command);
+                let _ = reply.send(child);
+            }
+        })?;
+        let listener = started.recv().map_err(io::Error::other)??;
+        let supervises_sockets = listener.map(sockets::supervise).transpose()?.is_some();
+        Ok(Self { orders, supervises_sockets })
+    }
+
+    pub fn spawn(&self, command: Command) -> io::Result<Child> {
+        let (reply, child) = sync_channel(1);
+        self.orders
+            .send((command, Handle::current(), reply))
+            .map_err(|_| io::Error::other("the launcher has ended"))?;
+        child.recv().map_err(io::Error::other)?
+    }
+}
+
+/// Returns the listener for socket calls, if they can be supervised.
+fn restrict(abi: i32) -> io::Result<Option<std::os::fd::OwnedFd>> {
+    rustix::thread::set_no_new_privs(true)?;
+    // Only one listener can watch a process, so there is none inside another such sandbox.
+    let listener = sockets::can_supervise().then(|| calls::notify(sockets::CALLS).ok()).flatten().flatten();
+    if listener.is_none() {
+        calls::notify(&[])?;
+    }
+    let (lathe, this_thread, everybody) = (getpid().as_raw_pid(), rustix::thread::gettid().as_raw_pid(), -1);
+    let protected = [lathe, this_thread, -getpgrp().as_raw_pid(), everybody];
+    calls::enforce(&calls::for_all(&protected, listener.is_some()).map_err(io::Error::other)?)?;
+    files::signal_scope(abi)?.as_ref().map(files::enforce).transpose()?;
+    Ok(listener)
+}

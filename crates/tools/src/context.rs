@@ -1,0 +1,132 @@
+//! What the tools of one session work on, and the steps that they share.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use lathe_agent::{Action, Grant, Outcome};
+use lathe_policy::{Confinement, Effect, is_env_file};
+use lathe_shell::{Shell, any_alive};
+use lathe_workspace::{Changes, Secrets, Workspace, resolve, resolve_parent};
+
+use crate::Safekeeping;
+
+/// Turns the placeholders in the model's text back into their secrets.
+pub type Reveal<'a> = &'a (dyn Fn(&str) -> Result<String, String> + Sync);
+
+pub struct Context {
+    pub workspace: Workspace,
+    pub shell: Shell,
+    pub secrets: Secrets,
+    pub safekeeping: Mutex<Safekeeping>,
+    /// How commands are confined as a rule.
+    pub confinement: Confinement,
+    pub takes_images: bool,
+}
+
+impl Context {
+    /// Where a path that the model wrote leads.
+    pub(crate) fn resolve(&self, written: &str) -> PathBuf {
+        resolve(&self.workspace.locate(written))
+    }
+
+    pub fn safekeeping(&self) -> MutexGuard<'_, Safekeeping> {
+        self.safekeeping.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_secret(&self, path: &Path) -> bool {
+        self.shell.sandbox.credentials.covers(path)
+    }
+
+    pub fn is_env_file(&self, path: &Path) -> bool {
+        is_env_file(path) && path.is_file() && !self.shell.sandbox.credentials.is_allowed(path)
+    }
+
+    /// To be called for a file that is about to be shown.
+    pub fn note_secrets_in(&self, path: &Path) {
+        if is_env_file(path) {
+            self.secrets.learn_from(path);
+        }
+    }
+
+    /// An action that changes `paths`, all or none. It runs without a pause, so no interruption can split it from
+    /// its result.
+    pub(crate) fn change(
+        self: &Arc<Self>,
+        paths: Vec<PathBuf>,
+        stage: impl FnOnce(&mut Changes<'_>, Reveal<'_>) -> Result<String, String> + Send + 'static,
+    ) -> Action {
+        let context = self.clone();
+        Action::new(Effect::Write(paths.clone()), async move |_| {
+            let mut notices = context.safekeeping().before_write(&paths)?;
+            let committed = context.as_judged(&paths, || {
+                let mut changes = context.workspace.changes();
+                let text = stage(&mut changes, &|text| context.secrets.reveal(text, &paths))?;
+                let seen = changes.commit()?;
+                let note = if seen.is_empty() { "\nThe content is the same as before." } else { "" };
+                Ok(Outcome { seen, ..Outcome::text(text + note) })
+            });
+            notices.extend(context.safekeeping().after_write(&paths));
+            Ok(with_notices(committed.unwrap_or_else(Outcome::error), notices))
+        })
+    }
+
+    /// An action that reads `path` on another thread, and is abandoned if the turn is interrupted.
+    pub(crate) fn look(
+        self: &Arc<Self>,
+        path: PathBuf,
+        read: impl FnOnce(&Self, &(dyn Fn() -> bool + Sync)) -> Result<Outcome, String> + Send + 'static,
+    ) -> Action {
+        let context = self.clone();
+        Action::new(Effect::Read(path.clone()), async move |grant| {
+            let cancel = grant.cancel.clone();
+            let reading = tokio::task::spawn_blocking(move || {
+                context.as_judged(&[path], || read(&context, &|| cancel.is_cancelled()))
+            });
+            let finished = grant.cancel.run_until_cancelled(reading).await.filter(|_| !grant.cancel.is_cancelled());
+            finished.ok_or("Interrupted before it finished.")?.map_err(|error| error.to_string())?
+        })
+    }
+
+    /// Works on the very paths that the gate has judged. While a command runs, which could swap a folder for a link
+    /// at any moment, the kernel holds the work to that command's limits.
+    fn as_judged(
+        &self,
+        paths: &[PathBuf],
+        work: impl FnOnce() -> Result<Outcome, String> + Send,
+    ) -> Result<Outcome, String> {
+        if let Some(moved) = paths.iter().find(|path| resolve_parent(path) != **path) {
+            return Err(format!(
+                "{}: a folder on this path has become a link; make the call again.",
+                self.workspace.name(moved)
+            ));
+        }
+        paths.iter().for_each(|path| self.note_secrets_in(path));
+        match self.confinement {
+            Confinement::Workspace { .. } | Confinement::Hardened if any_alive() => {
+                self.shell.sandbox.restrained(self.confinement, work).map_err(|error| error.to_string())?
+            }
+            _ => work(),
+        }
+    }
+
+    /// Returns notices. A turn's first command waits for the snapshot.
+    pub(crate) async fn before_command(self: &Arc<Self>, grant: &Grant) -> Result<Vec<String>, String> {
+        let mut notices = Vec::new();
+        if !grant.decision.only_reads && self.safekeeping().needs_snapshot() {
+            let (context, cancel) = (self.clone(), grant.cancel.clone());
+            let taking =
+                tokio::task::spawn_blocking(move || context.safekeeping().take_snapshot(&|| cancel.is_cancelled()));
+            notices.extend(taking.await.map_err(|error| error.to_string())??);
+        }
+        let mut safekeeping = self.safekeeping();
+        notices.extend(safekeeping.before_command(&grant.decision)?);
+        self.shell.sandbox.set_git_places(safekeeping.git_places());
+        Ok(notices)
+    }
+}
+
+/// Tells both the model and the user.
+pub fn with_notices(mut outcome: Outcome, notices: Vec<String>) -> Outcome {
+    outcome.text.extend(notices.iter().map(|notice| format!("\n[lathe {notice}]")));
+    Outcome { notices, ..outcome }
+}

@@ -1,0 +1,167 @@
+//! A workspace's recorded turns, and what undoing or redoing some of them would do to the files as they now are.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::path::PathBuf;
+
+use lathe_store::{Archive, ArchivedTurn, BlobId};
+
+use super::record::{Record, SNAPSHOT};
+use super::{Author, Change, Kind, Scope, State, UndoError, contents};
+use crate::versions::Stamp;
+
+pub struct History {
+    pub(super) scope: Scope,
+    pub(super) archive: Archive,
+    /// One process at a time undoes, collects, or finishes a record.
+    _turn: File,
+}
+
+pub struct Plan {
+    pub turns: Vec<ArchivedTurn>,
+    pub is_redo: bool,
+    /// In order of their paths.
+    pub steps: Vec<Step>,
+    pub skipped: Vec<Skip>,
+}
+
+pub struct Step {
+    pub path: PathBuf,
+    pub from: Option<State>,
+    pub to: Option<State>,
+    /// The file when it was looked at.
+    pub(super) stamp: Option<Stamp>,
+}
+
+pub struct Skip {
+    pub path: PathBuf,
+    pub reason: SkipReason,
+}
+
+pub enum SkipReason {
+    /// With what it was expected to be.
+    ChangedSince(Option<State>),
+    UsersChange,
+    MovedIn,
+    NotSaved,
+    Failed(String),
+}
+
+impl std::fmt::Display for SkipReason {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::ChangedSince(_) => "it has changed since",
+            Self::UsersChange => "it was changed during the turn while no tool was running",
+            Self::MovedIn => "it was moved here from a place that undo does not cover",
+            Self::NotSaved => "its content was not saved, being too large or unreadable",
+            Self::Failed(error) => error,
+        })
+    }
+}
+
+impl History {
+    /// First finishes the record of any run that was killed.
+    pub fn open(scope: Scope) -> Result<Self, UndoError> {
+        let mut archive = Archive::open(&scope.archive_folder)?;
+        let turn = File::create(scope.archive_folder.join("lock"))?;
+        turn.lock()?;
+        for record in Record::open_folders(&scope.archive_folder).filter_map(Record::abandoned) {
+            record.finish(&scope, &mut archive, drop)?;
+            // After a power cut it could name blobs that never reached the disk.
+            let _ = std::fs::remove_file(scope.archive_folder.join(SNAPSHOT));
+        }
+        Ok(Self { scope, archive, _turn: turn })
+    }
+
+    pub(super) fn into_archive(self) -> Archive {
+        self.archive
+    }
+
+    /// The newest first.
+    pub fn turns(&self) -> Result<Vec<ArchivedTurn>, UndoError> {
+        Ok(self.archive.turns()?)
+    }
+
+    pub fn changes(&self, turn: u32) -> Result<Vec<Change>, UndoError> {
+        Ok(postcard::from_bytes(&self.archive.changes(turn)?)?)
+    }
+
+    pub(super) fn made_by(&self, session_id: &str) -> Result<HashMap<PathBuf, BlobId>, UndoError> {
+        let mut made = HashMap::new();
+        for turn in self.turns()?.iter().rev().filter(|turn| turn.session_id == session_id) {
+            for Change { path, before, after, author } in self.changes(turn.number)? {
+                let was_own =
+                    made.remove(&path) == before.map(|before| before.content.unwrap_or_default()) || before.is_none();
+                made.extend(
+                    after
+                        .and_then(|after| after.content)
+                        .filter(|_| was_own && author == Author::Agent)
+                        .map(|id| (path, id)),
+                );
+            }
+        }
+        Ok(made)
+    }
+
+    /// The turns that stand, the newest first: the last, or all back to `to`.
+    pub fn standing(&self, to: Option<u32>, session_id: Option<&str>) -> Result<Vec<ArchivedTurn>, UndoError> {
+        let mut turns = self.turns()?;
+        if let Some(to) = to.filter(|to| turns.iter().all(|turn| turn.number != *to)) {
+            return Err(UndoError::Nothing(format!("there is no turn {to} here; `lathe undo --list` shows the turns")));
+        }
+        turns.retain(|turn| {
+            turn.undone_by.is_none()
+                && turn.number >= to.unwrap_or(0)
+                && session_id.is_none_or(|id| id == turn.session_id)
+        });
+        turns.truncate(if to.is_some() { usize::MAX } else { 1 });
+        Ok(turns)
+    }
+
+    /// The turns of the last undo that stands, the oldest first.
+    pub fn last_undone(&self) -> Result<Vec<ArchivedTurn>, UndoError> {
+        let turns = self.turns()?;
+        let last = turns.iter().filter_map(|turn| turn.undone_by).max();
+        Ok(turns.into_iter().rev().filter(|turn| last.is_some() && turn.undone_by == last).collect())
+    }
+
+    pub fn plan(&self, turns: Vec<ArchivedTurn>, is_redo: bool) -> Result<Plan, UndoError> {
+        let (mut steps, mut skipped) = (BTreeMap::<PathBuf, Step>::new(), BTreeMap::new());
+        for turn in &turns {
+            for change in self.changes(turn.number)? {
+                let (from, to) = if is_redo { (change.before, change.after) } else { (change.after, change.before) };
+                let step = steps.entry(change.path.clone()).or_insert_with(|| {
+                    let (now, stamp) = contents::identify(&change.path).unzip();
+                    Step { path: change.path.clone(), from: now, to: now, stamp }
+                });
+                let reason = match change.author {
+                    _ if step.to == to && to.is_none_or(|to| to.is_saved()) => continue,
+                    Author::User | Author::Both => SkipReason::UsersChange,
+                    Author::MovedIn => SkipReason::MovedIn,
+                    Author::Agent if !change.is_saved() => SkipReason::NotSaved,
+                    Author::Agent if step.to != from => SkipReason::ChangedSince(from),
+                    Author::Agent => {
+                        step.to = to;
+                        continue;
+                    }
+                };
+                if change.is_of_a_file() && !(is_redo && change.author != Author::Agent) {
+                    skipped.entry(change.path).or_insert(reason);
+                }
+            }
+        }
+        let steps = steps.into_values().filter(|step| step.from != step.to).collect();
+        Ok(Plan {
+            turns,
+            is_redo,
+            steps,
+            skipped: skipped.into_iter().map(|(path, reason)| Skip { path, reason }).collect(),
+        })
+    }
+}
+
+impl Step {
+    pub fn is_of_a_file(&self) -> bool {
+        self.from.iter().chain(&self.to).any(|state| state.kind != Kind::Folder)
+    }
+}
