@@ -8,8 +8,7 @@ use std::sync::{Mutex, Once, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use rustix::process::{self, Pid, Signal, WaitOptions};
-use tokio::process::Child;
+use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Time to clean up between SIGTERM and SIGKILL.
@@ -29,7 +28,7 @@ fn leaders() -> std::sync::MutexGuard<'static, Vec<Pid>> {
 pub struct Leader(Pid);
 
 impl Leader {
-    pub fn spawn(start: impl FnOnce() -> io::Result<Child>) -> io::Result<(Child, Self)> {
+    pub fn spawn(start: impl FnOnce() -> io::Result<Pid>) -> io::Result<Self> {
         ADOPTING.call_once(|| {
             if let Ok(mut exits) = signal(SignalKind::child())
                 && process::set_child_subreaper(Some(process::getpid())).is_ok()
@@ -46,11 +45,20 @@ impl Leader {
             }
         });
         let mut leaders = leaders();
-        let child = start()?;
-        let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        let pid = pid.ok_or_else(|| io::Error::other("the shell has no process id"))?;
+        let pid = start()?;
         leaders.push(pid);
-        Ok((child, Self(pid)))
+        Ok(Self(pid))
+    }
+
+    /// Loses nothing if it is dropped and called again.
+    pub async fn wait(&self) -> io::Result<WaitStatus> {
+        let mut exits = signal(SignalKind::child())?;
+        loop {
+            if let Some((_, status)) = process::waitpid(Some(self.0), WaitOptions::NOHANG)? {
+                return Ok(status);
+            }
+            exits.recv().await;
+        }
     }
 
     pub fn pid(&self) -> Pid {
@@ -94,20 +102,22 @@ pub fn group_lives(group: Pid) -> bool {
     process::test_kill_process_group(group).is_ok()
 }
 
-/// Whether anything that a command started is still running.
+/// Whether anything that a command started is still there. What has just ended may count too.
 pub fn any_alive() -> bool {
     if !ADOPTING.is_completed() {
         return false;
     }
     // Orphans become children of the first thread. Not every kernel lists them.
     let own = process::getpid().as_raw_pid();
-    let children = match fs::read_to_string(format!("/proc/{own}/task/{own}/children")) {
-        Ok(listed) => listed.split_whitespace().filter_map(Process::read).collect(),
-        Err(_) => Process::all(),
+    let children: Vec<i32> = match fs::read_to_string(format!("/proc/{own}/task/{own}/children")) {
+        Ok(listed) => listed.split_whitespace().filter_map(|child| child.parse().ok()).collect(),
+        Err(_) => Process::all().iter().filter(|other| other.parent == own).map(|child| child.pid).collect(),
     };
-    let own_session = Process::read("self").map(|own| own.session);
-    leaders().iter().any(|leader| Process::read(&leader.as_raw_pid().to_string()).is_some())
-        || children.iter().any(|child| child.parent == own && Some(child.session) != own_session)
+    // SAFETY: the call takes and returns only numbers.
+    let session = |pid| unsafe { libc::getsid(pid) };
+    let commands = children.into_iter().filter(|child| session(*child) != session(own));
+    let shells: Vec<_> = leaders().iter().map(|leader| leader.as_raw_pid()).collect();
+    commands.chain(shells).any(|pid| session(pid) >= 0)
 }
 
 /// Stops one command, with all that it started.

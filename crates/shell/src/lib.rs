@@ -6,6 +6,7 @@ mod digest;
 mod log;
 mod run;
 mod sandbox;
+mod spawn;
 mod watchdog;
 
 pub use descendants::{any_alive, stop_all};

@@ -1,10 +1,10 @@
 //! One command, from its start to its digest.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::LazyLock;
@@ -14,13 +14,14 @@ use lathe_config::find_program;
 use lathe_policy::Confinement;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::capture::Capture;
 use crate::descendants::{self, Leader};
 use crate::log::Log;
+use crate::spawn::Program;
 use crate::{Sandbox, watchdog};
 
 /// Long enough for a background command to show that it could not start.
@@ -82,15 +83,15 @@ pub struct LeftRunning {
 
 impl Shell {
     pub async fn run(&self, job: Job<'_>, cancel: &CancellationToken) -> io::Result<Ran> {
-        let (mut child, leader, pipe) = self.spawn(&job)?;
+        let (leader, pipe) = self.spawn(&job)?;
         let group = leader.pid();
         let mut output = Output::new(pipe, Log::new(&self.log_folder));
         let deadline = Instant::now() + if job.background { BACKGROUND_WAIT } else { job.timeout };
         let end = tokio::select! {
             biased;
-            status = child.wait() => {
+            status = leader.wait() => {
                 let status = status?;
-                status.code().map_or_else(|| End::Signalled(status.signal().unwrap_or(0)), End::Exited)
+                status.exit_status().map_or_else(|| End::Signalled(status.terminating_signal().unwrap_or(0)), End::Exited)
             }
             () = cancel.cancelled() => End::Cancelled,
             () = sleep_until(deadline) => if job.background { End::StillRunning } else { End::TimedOut },
@@ -105,7 +106,7 @@ impl Shell {
             output.read_for(LAST_OUTPUT_WAIT).await;
         }
         let left_running = !stopped && (!output.closed || descendants::group_lives(group));
-        let Output { pipe, capture, .. } = output;
+        let Output { pipe, capture, closed: is_closed, .. } = output;
         let (output, mut log) = capture.finish(left_running);
         let left_running = left_running.then(|| LeftRunning { group: group.as_raw_pid(), log: log.path().to_owned() });
         if left_running.is_none() {
@@ -114,36 +115,32 @@ impl Shell {
         // A child that writes to a full or closed pipe would stall or die.
         if self.leaves_services && left_running.is_some() {
             follow_for_good(pipe, log.path())?;
-        } else {
+        } else if !is_closed {
             tokio::spawn(async move { follow(pipe, &mut log).await });
         }
         if end == End::StillRunning || stopped {
-            tokio::spawn(async move { (child.wait().await, drop(leader)) });
+            tokio::spawn(async move { leader.wait().await });
         }
         Ok(Ran { end, output, left_running })
     }
 
-    fn spawn(&self, job: &Job<'_>) -> io::Result<(Child, Leader, Receiver)> {
+    fn spawn(&self, job: &Job<'_>) -> io::Result<(Leader, Receiver)> {
         let (reader, writer) = io::pipe()?;
-        let mut command = Command::new(&*PROGRAM);
-        command.arg("-c").arg(job.line).current_dir(job.folder).envs(UNATTENDED.iter().copied());
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let mut environment: BTreeMap<_, _> = std::env::vars_os().collect();
+        environment.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
         let is_confined = job.confinement != Confinement::None;
         for name in self.hidden_variables.iter().chain(self.hidden_when_confined.iter().filter(|_| is_confined)) {
-            command.env_remove(name);
-        }
-        // SAFETY: the closure makes one system call and allocates nothing.
-        unsafe {
-            // A session of its own is a process group of its own, with no terminal to ask on.
-            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
+            environment.remove(name);
         }
         if !self.leaves_services {
-            command.env(watchdog::MARK_VARIABLE, &*watchdog::MARK);
+            environment.insert(watchdog::MARK_VARIABLE.into(), (&*watchdog::MARK).into());
             watchdog::start(&self.clean_up);
         }
-        let (child, leader) = Leader::spawn(|| self.sandbox.spawn(command, job.folder, job.confinement))?;
+        let arguments = vec![PROGRAM.clone().into(), "-c".into(), job.line.into()];
+        let program = Program { arguments, environment, folder: job.folder.to_owned(), output: writer.into() };
+        let leader = Leader::spawn(|| self.sandbox.spawn(program, job.confinement))?;
         watchdog::watch(leader.pid());
-        Ok((child, leader, Receiver::from_owned_fd(OwnedFd::from(reader))?))
+        Ok((leader, Receiver::from_owned_fd(OwnedFd::from(reader))?))
     }
 }
 

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
 
+use rustix::fs::Access;
+
 /// Relative to the home folder, separated by blanks.
 const IN_HOME: &str = "
     .ssh .gnupg .password-store .pki .netrc .git-credentials .pgpass .my.cnf .vault-token .env
@@ -72,10 +74,14 @@ impl Credentials {
         self.allowed.iter().any(|allowed| allowed == path)
     }
 
-    /// Also those that do not exist, since they may later.
+    /// In the home folder also those that do not exist, since they may later.
     pub(super) fn places(&self) -> &[PathBuf] {
         self.places.get_or_init(|| {
-            let mut places: Vec<PathBuf> = IN_SYSTEM.iter().map(PathBuf::from).collect();
+            let mut places: Vec<PathBuf> = IN_SYSTEM
+                .iter()
+                .map(PathBuf::from)
+                .filter(|place| rustix::fs::access(place, Access::READ_OK).is_ok())
+                .collect();
             places.push(self.state_folder.clone());
             places.extend(
                 POINTERS.iter().filter_map(env::var_os).flat_map(|list| env::split_paths(&list).collect::<Vec<_>>()),

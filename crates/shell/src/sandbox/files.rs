@@ -18,6 +18,7 @@ use rustix::fs::{FileType, Mode, OFlags};
 
 use super::layout::{Access, Layout, Place};
 
+const SYSTEM: &[&str] = &["/dev", "/etc", "/run"];
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts"];
 
 pub struct Rules {
@@ -44,17 +45,18 @@ pub fn rules(layout: &Layout, abi: i32, has_mounts: bool) -> io::Result<Rules> {
         Access::Hidden => AccessFs::ReadFile | AccessFs::ReadDir,
         _ => AccessFs::ReadFile.into(),
     };
-    // A mount hides what is inside a writable folder at no cost to the rest of it.
     let is_in_writable = |path: &Path| {
         path.ancestors()
             .skip(1)
             .any(|above| layout.entries.get(above).is_some_and(|place| place.access == Access::Write))
     };
-    let enforced = layout.entries.iter().filter(|(path, place)| {
-        place.is_vital
-            && !(is_in_writable(path) && (has_mounts || place.inode.is_none()) && place.access < Access::Write)
-    });
-    let enforced: Vec<_> = enforced.collect();
+    // Splitting a writable folder would cripple it, and splitting the system's costs a rule for each of their files.
+    let is_left_to_mounts = |(path, place): &(&PathBuf, &Place)| {
+        let is_in_system = place.access == Access::Hidden && SYSTEM.iter().any(|folder| path.starts_with(folder));
+        let is_costly = place.access < Access::Write && (is_in_system || is_in_writable(path));
+        !place.is_vital || (is_costly && (has_mounts || place.inode.is_none()))
+    };
+    let (mounted, enforced): (Vec<_>, Vec<_>) = layout.entries.iter().partition(is_left_to_mounts);
     let ruleset =
         Ruleset::default().handle_access(writing | reading).and_then(Ruleset::create).map_err(io::Error::other)?;
     let mut builder = Builder { ruleset, split: BTreeSet::new(), depends_on: Vec::new() };
@@ -76,12 +78,11 @@ pub fn rules(layout: &Layout, abi: i32, has_mounts: bool) -> io::Result<Rules> {
     let Builder { ruleset, split, mut depends_on } = builder;
     let rights = writing & (AccessFs::WriteFile | AccessFs::Truncate);
     let ruleset = ruleset.add_rules(path_beneath_rules(DEVICES, rights)).map_err(io::Error::other)?;
-    let mounted = layout.entries.iter().filter(|(path, place)| place.access < Access::Write && is_in_writable(path));
-    depends_on.extend(
-        mounted
-            .filter(|(_, place)| !place.is_vital || place.access == Access::Hidden)
-            .map(|(path, _)| (path.clone(), state(path))),
-    );
+    // A mount is lost when its file is replaced.
+    let replaceable = mounted
+        .into_iter()
+        .filter(|(path, place)| !path.starts_with("/dev") && (!place.is_vital || place.access == Access::Hidden));
+    depends_on.extend(replaceable.map(|(path, _)| (path.clone(), state(path))));
     Ok(Rules { ruleset: descriptor(ruleset)?, depends_on, split })
 }
 

@@ -7,13 +7,11 @@ use std::sync::LazyLock;
 use std::sync::mpsc::{Sender, SyncSender, channel, sync_channel};
 use std::{io, thread};
 
-use rustix::process::{getpgrp, getpid};
-use tokio::process::{Child, Command};
-use tokio::runtime::Handle;
+use rustix::process::{DumpableBehavior, Pid, getpgrp, getpid, set_dumpable_behavior};
 
 use super::{ABI, calls, files, sockets};
 
-type Order = (Command, Handle, SyncSender<io::Result<Child>>);
+type Order = (Box<dyn FnOnce() -> io::Result<Pid> + Send>, SyncSender<io::Result<Pid>>);
 
 pub struct Launcher {
     orders: Sender<Order>,
@@ -31,12 +29,8 @@ impl Launcher {
         let abi = *ABI;
         thread::Builder::new().name("launcher".into()).spawn(move || {
             let _ = ready.send(restrict(abi));
-            for (mut command, runtime, reply) in queue {
-                let _entered = runtime.enter();
-                let child = command.spawn();
-                // It holds the writing end of the output, which must close with the child.
-                drop(command);
-                let _ = reply.send(child);
+            for (start, reply) in queue {
+                let _ = reply.send(start());
             }
         })?;
         let listener = started.recv().map_err(io::Error::other)??;
@@ -44,17 +38,17 @@ impl Launcher {
         Ok(Self { orders, supervises_sockets })
     }
 
-    pub fn spawn(&self, command: Command) -> io::Result<Child> {
+    pub fn run(&self, start: impl FnOnce() -> io::Result<Pid> + Send + 'static) -> io::Result<Pid> {
         let (reply, child) = sync_channel(1);
-        self.orders
-            .send((command, Handle::current(), reply))
-            .map_err(|_| io::Error::other("the launcher has ended"))?;
+        self.orders.send((Box::new(start), reply)).map_err(|_| io::Error::other("the launcher has ended"))?;
         child.recv().map_err(io::Error::other)?
     }
 }
 
 /// Returns the listener for socket calls, if they can be supervised.
 fn restrict(abi: i32) -> io::Result<Option<std::os::fd::OwnedFd>> {
+    // A child has lathe's memory until it execs, and no other command may look into it meanwhile.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     rustix::thread::set_no_new_privs(true)?;
     // Only one listener can watch a process, so there is none inside another such sandbox.
     let listener = sockets::can_supervise().then(|| calls::notify(sockets::CALLS).ok()).flatten().flatten();

@@ -13,18 +13,17 @@ mod mounts;
 mod sockets;
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString};
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::{env, io, thread};
 
 use lathe_policy::Confinement;
+use rustix::process::Pid;
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 use seccompiler::BpfProgram;
-use tokio::process::{Child, Command};
 
+use crate::spawn::Program;
 pub use credentials::Credentials;
 use layout::Layout;
 use mounts::Namespace;
@@ -141,16 +140,16 @@ impl Sandbox {
     }
 
     /// The command fails to start if the kernel does not take the rules.
-    pub(crate) fn spawn(&self, mut command: Command, folder: &Path, confinement: Confinement) -> io::Result<Child> {
+    pub(crate) fn spawn(&self, mut program: Program, confinement: Confinement) -> io::Result<Pid> {
         if confinement == Confinement::None {
-            return command.spawn();
+            // SAFETY: the closure does nothing.
+            return unsafe { program.spawn(&|| Ok(())) };
         }
-        let (prepared, folder) = (self.prepare(confinement)?, CString::new(folder.as_os_str().as_bytes())?);
-        command.envs(prepared.variables.iter().cloned());
+        let prepared = self.prepare(confinement)?;
+        program.environment.extend(prepared.variables.iter().map(|(name, value)| (name.into(), value.into())));
         let held = capabilities(None)?.permitted & KEPT_CAPABILITIES;
         // SAFETY: `enter` makes only system calls and allocates nothing.
-        unsafe { command.pre_exec(move || prepared.enter(&folder, held)) };
-        launcher::shared()?.spawn(command)
+        launcher::shared()?.run(move || unsafe { program.spawn(&|| prepared.enter(held)) })
     }
 
     fn layout(&self, confinement: Confinement) -> Layout {
@@ -198,12 +197,9 @@ impl Sandbox {
 }
 
 impl Prepared {
-    /// Runs between `fork` and `exec`. The launcher has seen to it that `exec` brings back no capability.
-    fn enter(&self, folder: &CStr, kept: CapabilitySet) -> io::Result<()> {
-        if let Some(namespace) = &self.namespace {
-            namespace.enter()?;
-            rustix::process::chdir(folder)?;
-        }
+    /// Runs in the child, before `exec`. The launcher has seen to it that `exec` brings back no capability.
+    fn enter(&self, kept: CapabilitySet) -> io::Result<()> {
+        self.namespace.as_ref().map(Namespace::enter).transpose()?;
         set_capabilities(
             None,
             CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() },

@@ -17,7 +17,7 @@ use rustix::io::Errno;
 use rustix::mount::{
     MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change, move_mount, open_tree,
 };
-use rustix::process::{Pid, WaitOptions, getegid, geteuid, waitpid};
+use rustix::process::{DumpableBehavior, Pid, WaitOptions, getegid, geteuid, set_dumpable_behavior, waitpid};
 use rustix::thread::{CapabilitySet, UnshareFlags, capabilities, move_into_link_name_space, unshare_unsafe};
 
 use super::layout::{Access, Layout};
@@ -48,6 +48,8 @@ impl Namespace {
         let pid = unsafe { libc::fork() };
         if pid == 0 {
             drop(parent);
+            // Otherwise its files in /proc are root's, and its ids cannot be mapped.
+            let _ = set_dumpable_behavior(DumpableBehavior::Dumpable);
             let mut report = |done: rustix::io::Result<()>| {
                 child.write_all(&[done.err().map_or(0, |error| error.raw_os_error() as u8)]).is_ok()
                     && child.read_exact(&mut [0]).is_ok()

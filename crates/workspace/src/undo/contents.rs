@@ -15,7 +15,7 @@ use crate::resolve_parent;
 use crate::versions::Stamp;
 
 /// How much is in memory at once.
-const BATCH_BYTES: u64 = 2 << 20;
+const BATCH_BYTES: u64 = 1 << 20;
 
 pub fn blob(bytes: Vec<u8>) -> (BlobId, Vec<u8>) {
     (*blake3::hash(&bytes).as_bytes(), bytes)
