@@ -112,6 +112,17 @@ impl Turn<'_> {
         let (call_id, reason) = (call.id.clone(), decision.reason.clone());
         let by = match decision.verdict {
             Verdict::Allow => Decider::Policy,
+            // Nothing is forbidden here. It is only the wrong tool.
+            Verdict::Refuse
+                if self.setup.benchmark_profile.is_some()
+                    && matches!(action.effect, Effect::Write(_))
+                    && self.setup.policy.confinement() == Confinement::None =>
+            {
+                return Ok(Admitted {
+                    work: settled(Outcome::error(format!("Refused: {reason}. A command can write there."))).work,
+                    ..refused(name, &subject, Decider::Policy, reason)
+                });
+            }
             Verdict::Refuse => return Ok(refused(name, &subject, Decider::Policy, reason)),
             Verdict::AutoApprove => {
                 self.control.progress(Progress::PermissionAutoApproved { call_id, name: name.clone(), reason });

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use lathe_commands::Command;
 use lathe_protocol::{Failure, SandboxChoice};
 
@@ -50,7 +50,11 @@ pub fn names_a_command(words: &[OsString]) -> bool {
 }
 
 pub fn parse_command(words: Vec<OsString>) -> Result<Invocation, Failure> {
-    CommandLine::try_parse_from(words).map(|line| Invocation::Command(Box::new(line))).or_else(help_or_failure)
+    // Every command takes these, and listing them for each would bury its own.
+    let is_for_runs = |flag: &clap::Arg| flag.get_help_heading() == Some("Permissions");
+    let parser = CommandLine::command().mut_args(|flag| if is_for_runs(&flag) { flag.hide(true) } else { flag });
+    let line = parser.try_get_matches_from(words).and_then(|matches| CommandLine::from_arg_matches(&matches));
+    line.map(|line| Invocation::Command(Box::new(line))).or_else(help_or_failure)
 }
 
 fn help_or_failure(error: clap::Error) -> Result<Invocation, Failure> {

@@ -22,7 +22,7 @@ pub struct SiteFlags {
     /// The same, with the network on
     #[arg(long, global = true, conflicts_with = "sandbox_profile", help_heading = "Permissions")]
     sandbox_network: bool,
-    /// Use no sandbox
+    /// Use no sandbox. Commands that are not on the allow-list then ask, except in full-auto
     #[arg(long, global = true, conflicts_with_all = ["sandbox_profile", "sandbox_network"], help_heading = "Permissions")]
     no_sandbox: bool,
     /// Let lathe change this folder too (repeatable)

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use lathe_config::{Home, Settings, SettingsFile};
-use lathe_policy::{check_rule, is_built_in};
+use lathe_policy::{Effect, Verdict, check_rule, is_built_in};
 use lathe_protocol::{ApprovalMode, Failure, SandboxChoice};
 use lathe_runtime::{Site, SiteOptions};
 use serde_json::json;
@@ -34,6 +34,8 @@ pub enum Action {
     DisallowCommand(Prefix),
     /// Refuse commands that start with these words, in every mode
     DenyCommand(Prefix),
+    /// Remove your rule with exactly these words, whichever kind it is
+    RemoveRule(Prefix),
     /// Save the sandbox for every run
     SetSandbox {
         /// auto, on (workspace-write), network, off (full-access), read-only or hardened
@@ -72,15 +74,23 @@ pub fn run(action: Action, options: SiteOptions) -> Result<Report, Failure> {
     let mut message = change(&mut file, &action)?;
     file.save()?;
     // The project's settings may be broken, which is no reason not to save the user's.
-    let overridden = Site::load(options).is_ok_and(|site| match action {
-        Action::SetSandbox { sandbox } => site.policy.sandbox != sandbox,
-        Action::SetApprovalMode { mode } => site.policy.mode != mode,
-        _ => false,
-    });
-    if overridden {
-        message += " Here a LATHE_ variable or the project's settings go over it.";
-    }
+    message.extend(Site::load(options).ok().and_then(|site| caveat(&site, &action)));
     Ok(Report { json: json!({"file": home.settings_file.to_string_lossy(), "message": message}), text: message + "\n" })
+}
+
+/// What keeps a saved change from taking effect here.
+fn caveat(site: &Site, action: &Action) -> Option<String> {
+    let overridden = || " Here a LATHE_ variable or the project's settings go over it.".to_owned();
+    match action {
+        Action::SetSandbox { sandbox } => (site.policy.sandbox != *sandbox).then(overridden),
+        Action::SetApprovalMode { mode } => (site.policy.mode != *mode).then(overridden),
+        Action::AllowCommand(prefix) => {
+            let line = prefix.rule().ok()?.trim_end_matches(" *").to_owned();
+            let decision = site.judge(&Effect::Command { line, folder: site.root().into(), outside_sandbox: false });
+            (decision.verdict != Verdict::Allow).then(|| format!(" Here it still does not: {}.", decision.reason))
+        }
+        _ => None,
+    }
 }
 
 fn change(file: &mut SettingsFile, action: &Action) -> Result<String, Failure> {
@@ -91,7 +101,7 @@ fn change(file: &mut SettingsFile, action: &Action) -> Result<String, Failure> {
             let (was_denied, _) = (file.remove(DENY, &rule), file.remove(DISALLOW, &rule));
             file.add(ALLOW, &rule);
             let lifted = if was_denied { "is no longer denied, and " } else { "" };
-            format!("`{rule}` {lifted}runs without asking, unless it deletes, publishes or discards work.")
+            format!("`{rule}` {lifted}runs without asking.")
         }
         Action::DisallowCommand(prefix) => {
             let rule = prefix.rule()?;
@@ -108,6 +118,13 @@ fn change(file: &mut SettingsFile, action: &Action) -> Result<String, Failure> {
             file.remove(ALLOW, &rule);
             file.add(DENY, &rule);
             format!("`{rule}` is refused in every mode.")
+        }
+        Action::RemoveRule(prefix) => {
+            let rule = prefix.rule()?;
+            if ![ALLOW, DISALLOW, DENY].map(|list| file.remove(list, &rule)).contains(&true) {
+                return Err(Failure::error(format!("you have no rule `{rule}`; `lathe config show` lists the rules")));
+            }
+            format!("The rule `{rule}` is removed.")
         }
         Action::SetSandbox { sandbox } => {
             file.set("sandbox", &sandbox.to_string());

@@ -17,7 +17,7 @@ use serde_json::Value;
 pub enum Command {
     /// Show what the last turn changed
     Diff(diff::Arguments),
-    /// Take back what the last turn changed, by tool or by command
+    /// Take back what the last turn changed, by tool or by command (-y: without asking)
     Undo(undo::Arguments),
     /// Put back what the last undo took back
     Redo(undo::Manner),
@@ -58,18 +58,18 @@ pub type Confirm<'a> = &'a mut dyn FnMut(&str) -> bool;
 
 impl Command {
     pub fn run(self, options: SiteOptions, confirm: Confirm<'_>) -> Result<Report, Failure> {
-        let site = || Site::load(options.clone());
+        let (site, past) = (|| Site::load(options.clone()), || Site::of_past_runs(options.clone()));
         match self {
-            Self::Diff(arguments) => diff::run(&site()?, &arguments),
-            Self::Undo(arguments) => undo::undo(&site()?, &arguments, confirm),
-            Self::Redo(manner) => undo::redo(&site()?, &manner, confirm),
+            Self::Diff(arguments) => diff::run(&past()?, &arguments),
+            Self::Undo(arguments) => undo::undo(&past()?, &arguments, confirm),
+            Self::Redo(manner) => undo::redo(&past()?, &manner, confirm),
             Self::Mode { mode: None } => Ok(config::mode(&site()?)),
             Self::Mode { mode: Some(mode) } => config::run(config::Action::SetApprovalMode { mode }, options),
             Self::Config { action } => config::run(action.unwrap_or(config::Action::Show), options),
             Self::Policy { action } => policy::run(&site()?, action),
             Self::Sandbox { .. } => Ok(sandbox::status(&site()?)),
             Self::Trust(arguments) => trust::run(site()?, &arguments, confirm),
-            Self::ApprovalHistory(arguments) => approvals::run(&site()?, &arguments),
+            Self::ApprovalHistory(arguments) => approvals::run(&past()?, &arguments),
         }
     }
 }

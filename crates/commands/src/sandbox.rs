@@ -28,7 +28,7 @@ pub fn status(site: &Site) -> Report {
     for (name, works, job) in &mechanisms {
         let _ = writeln!(text, "  {name:18} {:4} {job}", if *works { "yes" } else { "no" });
     }
-    text += "\nProfiles (--sandbox=PROFILE, or `lathe config set-sandbox PROFILE`):\n";
+    text += "\nProfiles for commands (--sandbox=PROFILE, or `lathe config set-sandbox PROFILE`):\n";
     for profile in PROFILES {
         let _ = writeln!(text, "  {:18} {}", profile.profile(), profile.limits().unwrap_or("no sandbox"));
     }

@@ -28,7 +28,7 @@ pub fn run(
         let mut terms: String =
             project.files().map(|file| format!("{}:\n{}\n\n", file.path.display(), file.text.trim())).collect();
         let settings = if terms.is_empty() { "" } else { "these settings take effect, and " };
-        terms += &format!("If you trust {top}, {settings}its builds may use the network.\n");
+        terms += &format!("Trusting {top}: {settings}its builds may use the network.\n");
         if confirm(&terms) {
             project.set_trust(&home, true)?;
         }

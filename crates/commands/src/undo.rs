@@ -5,7 +5,7 @@ use std::fmt::Write;
 use lathe_protocol::Failure;
 use lathe_runtime::Site;
 use lathe_workspace::Workspace;
-use lathe_workspace::undo::{ArchivedTurn, History, Plan, Skip, SkipReason, Step, UndoError};
+use lathe_workspace::undo::{ArchivedTurn, History, KEPT_ENDING, Move, Plan, Skip, SkipReason, Step, UndoError};
 use serde_json::{Value, json};
 
 use crate::{Confirm, Report, local_time, one_line};
@@ -15,7 +15,7 @@ const CLASH_LINES: usize = 20;
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
     /// The same as `lathe redo`
-    #[arg(value_parser = ["redo"], value_name = "redo", conflicts_with_all = ["to", "id", "list"])]
+    #[arg(value_parser = only_redo, value_name = "redo", conflicts_with_all = ["to", "id", "list"])]
     redo: Option<String>,
     /// Go back to before this turn, taking back it and all later ones
     #[arg(long, value_name = "TURN")]
@@ -35,6 +35,13 @@ pub struct Manner {
     /// Only say what would be done
     #[arg(short = 'n', long)]
     dry_run: bool,
+    /// Also restore files that would be skipped, keeping each as it is now in NAME.before-undo
+    #[arg(long)]
+    force: bool,
+}
+
+fn only_redo(word: &str) -> Result<String, &'static str> {
+    (word == "redo").then(|| word.to_owned()).ok_or("to go back to before a turn, use --to TURN")
 }
 
 pub fn undo(site: &Site, arguments: &Arguments, confirm: Confirm<'_>) -> Result<Report, Failure> {
@@ -46,7 +53,7 @@ pub fn undo(site: &Site, arguments: &Arguments, confirm: Confirm<'_>) -> Result<
         return list(history.as_ref(), session).map_err(Failure::error);
     }
     let turns =
-        history.as_ref().map(|history| history.standing(arguments.to, session)).transpose().map_err(Failure::error)?;
+        history.as_ref().map(|history| history.back_to(arguments.to, session)).transpose().map_err(Failure::error)?;
     let nothing = || Failure::error(format!("there is nothing to undo in {}", site.root().display()));
     let (history, turns) = history.zip(turns.filter(|turns| !turns.is_empty())).ok_or_else(nothing)?;
     carry_out(history, turns, false, &arguments.manner, &site.workspace(), confirm).map_err(Failure::error)
@@ -68,20 +75,24 @@ fn carry_out(
     workspace: &Workspace,
     confirm: Confirm<'_>,
 ) -> Result<Report, UndoError> {
-    let mut plan = history.plan(turns, is_redo)?;
+    let mut plan = history.plan(turns, is_redo, manner.force)?;
     let (mut text, foreseen) = (describe(&plan, &history, workspace)?, plan.skipped.len());
-    let has_work = !plan.steps.is_empty();
+    let has_work = !plan.steps.is_empty() || !plan.moves.is_empty();
+    if plan.turns.is_empty() && !has_work {
+        return Err(UndoError::Nothing("those turns are undone already".into()));
+    }
     let is_applied = !manner.dry_run && (!has_work || confirm(&std::mem::take(&mut text)));
     if is_applied {
         history.apply(&mut plan)?;
     }
     text.extend(plan.skipped[foreseen..].iter().map(|skip| skip_line(skip, workspace)));
     let done: Vec<_> = plan.steps.iter().filter(|step| step.is_of_a_file()).collect();
-    let count = format!("{} file{}", done.len(), if done.len() == 1 { "" } else { "s" });
+    let count = done.len() + plan.moves.len();
+    let count = format!("{count} file{}", if count == 1 { "" } else { "s" });
     text += &match (is_applied, is_redo) {
         (false, _) => "Nothing was changed.\n".into(),
-        (true, false) if done.is_empty() && !plan.skipped.is_empty() => {
-            "Nothing was changed. `lathe undo --to TURN` reaches earlier turns.\n".into()
+        (true, false) if done.is_empty() && plan.moves.is_empty() && !plan.skipped.is_empty() => {
+            "Nothing was changed. `--force` restores skipped files too, and `--to TURN` reaches earlier turns.\n".into()
         }
         (true, false) => format!("Undone: {count}. `lathe redo` reverses this.\n"),
         (true, true) => format!("Redone: {count}.\n"),
@@ -91,6 +102,7 @@ fn carry_out(
         "turns": Vec::from_iter(plan.turns.iter().map(|turn| turn.number)),
         "applied": is_applied,
         "files": Vec::from_iter(done.iter().map(|step| json!({"path": workspace.name(&step.path), "action": verb(step)}))),
+        "moved": Vec::from_iter(plan.moves.iter().map(|moved| json!({"from": workspace.name(&moved.from), "to": workspace.name(&moved.to)}))),
         "skipped": Vec::from_iter(plan.skipped.iter().map(skipped)),
     });
     Ok(Report { text, json })
@@ -101,7 +113,16 @@ fn describe(plan: &Plan, history: &History, workspace: &Workspace) -> Result<Str
     let mut text: String = plan.turns.iter().map(|turn| format!("{what} turn {}\n", turn_line(turn))).collect();
     for step in &plan.steps {
         let slash = if step.is_of_a_file() { "" } else { "/" };
-        let _ = writeln!(text, "  {:8} {}{slash}", verb(step), one_line(&workspace.name(&step.path)));
+        let kept =
+            if step.keeps_present { format!(", keeping the present one as *.{KEPT_ENDING}") } else { String::new() };
+        let if_empty = if step.to.is_none() && !step.is_of_a_file() { ", if that leaves it empty" } else { "" };
+        let _ = writeln!(text, "  {:8} {}{slash}{kept}{if_empty}", verb(step), one_line(&workspace.name(&step.path)));
+    }
+    for Move { from, to } in &plan.moves {
+        let _ = writeln!(text, "  move     {} to {}", one_line(&workspace.name(from)), one_line(&workspace.name(to)));
+    }
+    if !plan.is_redo && plan.turns.iter().any(|turn| turn.moved_head) {
+        text += "  note     git's HEAD also moved (a commit, reset or checkout). That stays; see `git reflog`\n";
     }
     for skip in &plan.skipped {
         text += &skip_line(skip, workspace);

@@ -49,7 +49,7 @@ struct Commands {
 
 impl Project {
     pub fn load(home: &Home, workspace: &Path) -> Result<Self, Failure> {
-        let top = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
+        let top = top_of(workspace);
         let mut folders = Vec::new();
         for path in workspace.ancestors().take_while(|folder| folder.starts_with(top)) {
             let mut files = Vec::new();
@@ -65,6 +65,10 @@ impl Project {
             }
         }
         Ok(Self { folders })
+    }
+
+    pub fn without_settings(workspace: &Path) -> Self {
+        Self { folders: vec![Folder { path: top_of(workspace).to_owned(), files: Vec::new(), approved: None }] }
     }
 
     pub fn top(&self) -> &Path {
@@ -119,6 +123,10 @@ impl Project {
         }
         Ok(())
     }
+}
+
+fn top_of(workspace: &Path) -> &Path {
+    workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace)
 }
 
 impl Folder {

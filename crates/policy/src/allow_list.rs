@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::Rules;
 use crate::script::{PLAIN_VARIABLES, Script};
-use crate::unwrap::{FIND_ACTIONS, inner_script};
+use crate::unwrap::{FIND_ACTIONS, inner_script, is_runner};
 use crate::word::Command;
 
 /// Wrappers that add nothing to what their command does, if they have none of these options.
@@ -181,10 +181,23 @@ impl Lists<'_> {
             _ if builds(command) => Listing::Builds,
             _ => Listing::Unlisted,
         };
-        match built_in > Listing::Allowed && self.rules.allows(command) {
-            true => inner().max(Listing::Allowed),
-            false => built_in,
+        if built_in <= Listing::Allowed || self.rules.allow.is_empty() {
+            return built_in;
         }
+        let wrapped = inner_script(command, self.home);
+        let is_allowed = match self.rules.allowing(command) {
+            // To allow `xargs` or `find` is not to allow whatever they run.
+            Some(rule) => {
+                is_runner(command)
+                    || (!wrapped.opaque
+                        && wrapped.each().all(|inner| {
+                            rule.iter().any(|word| word == inner.program())
+                                || self.listing_of(inner) < Listing::Unlisted
+                        }))
+            }
+            None => is_runner(command) && wrapped.each().all(|inner| self.rules.allowing(inner).is_some()),
+        };
+        if is_allowed { Listing::Allowed } else { built_in }
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::places::Places;
 use crate::script::Script;
 use crate::word::{Command, Word};
-use crate::{deleting, discarding};
+use crate::{deleting, discarding, rules};
 
 /// Programs, how many operands deep their subcommands go, and those that publish or destroy what undo cannot restore.
 const REMOTE_EFFECTS: &[(&[&str], usize, &[&str])] = &[
@@ -26,6 +26,16 @@ const REMOTE_EFFECTS: &[(&[&str], usize, &[&str])] = &[
     (&["rclone"], 1, &["delete", "purge", "sync"]),
     (&["redis-cli"], 5, &["flushall", "flushdb"]),
 ];
+/// More of those, written as deny rules are.
+const OTHER_EFFECTS: &str = "
+    prisma migrate reset, prisma db push --force-reset, python manage.py flush, django-admin flush, alembic downgrade,
+    sqlx database reset, sqlx database drop, diesel database reset, rails db:drop, rails db:reset, rake db:drop,
+    rake db:reset, dotnet ef database drop, docker compose down -v, docker compose down --volumes,
+    docker-compose down -v, docker build --push, docker buildx build --push, aws s3 sync --delete,
+    changeset publish, semantic-release, gh-pages, vercel --prod, cargo release --execute, goreleaser release,
+    mkdocs gh-deploy, gh workflow run, gh api -f, gh api -F, gh api -X DELETE, gh api -X POST, gh api -X PUT,
+    make deploy, make publish, npm run deploy, npm run release, npm run db:reset, pnpm deploy, pnpm run deploy,
+    pnpm release, yarn deploy, yarn release";
 const SQL_CLIENTS: &[&str] = &["psql", "mysql", "mariadb", "sqlite3", "sqlcmd"];
 const SQL_DELETES: &[&str] = &["drop table", "drop database", "drop schema", "truncate ", "delete from"];
 const HARMLESS_DEVICES: &[&str] = &["null", "zero", "std", "fd/", "tty", "shm/", "tcp/", "udp/"];
@@ -72,21 +82,33 @@ fn danger_of(command: Command<'_>, script: &Script, places: &Places<'_>) -> Opti
             (!is_local).then(|| "it deletes on another machine".into())
         }
         program => {
-            let (_, depth, verbs) = REMOTE_EFFECTS.iter().find(|(programs, ..)| programs.contains(&program))?;
-            let is_listed = |word: &&str| {
-                // The AWS CLI joins the verb to its object, as in `delete-bucket`.
-                let verb = if program == "aws" { word.split('-').next().unwrap_or_default() } else { word };
-                verbs.iter().any(|listed| listed.eq_ignore_ascii_case(verb))
-            };
-            // `cargo test publish` runs a test of that name, and `docker run rm` an image.
-            let takes_names =
-                |word: &&str| *depth <= 2 && matches!(*word, "test" | "install" | "add" | "exec" | "search");
-            let verb = command.verbs(*depth).into_iter().take_while(|word| !takes_names(word)).find(is_listed)?;
-            let is_rehearsal =
-                has_word(&|word| matches!(word, "--dry-run" | "--dryrun" | "--dry-run=client" | "--help"));
-            (!is_rehearsal).then(|| format!("`{program} {verb}` publishes or deletes what undo cannot restore"))
+            let is_rehearsal = has_word(&|word| {
+                matches!(word, "--dry-run" | "--dryrun" | "--dry-run=client" | "--help" | "--snapshot")
+            });
+            let mut others = OTHER_EFFECTS
+                .split(',')
+                .map(str::trim)
+                .filter(|rule| program.starts_with(rule.split(' ').next().unwrap_or_default()));
+            let what =
+                remote_effect(command).or_else(|| others.find(|rule| rules::matches(rule, command)).map(str::to_owned));
+            what.filter(|_| !is_rehearsal).map(|what| format!("`{what}` publishes or deletes what undo cannot restore"))
         }
     }
+}
+
+/// The program and its subcommands, up to the one that is listed.
+fn remote_effect(command: Command<'_>) -> Option<String> {
+    let program = command.program();
+    let (_, depth, listed) = REMOTE_EFFECTS.iter().find(|(programs, ..)| programs.contains(&program))?;
+    let is_listed = |word: &&str| {
+        // The AWS CLI joins the verb to its object, as in `delete-bucket`.
+        let verb = if program == "aws" { word.split('-').next().unwrap_or_default() } else { word };
+        listed.iter().any(|listed| listed.eq_ignore_ascii_case(verb))
+    };
+    // `cargo test publish` runs a test of that name.
+    let takes_names = |word: &&str| *depth <= 2 && matches!(*word, "test" | "install" | "add" | "exec" | "search");
+    let verbs: Vec<_> = command.verbs(*depth).into_iter().take_while(|word| !takes_names(word)).collect();
+    Some(format!("{program} {}", verbs[..=verbs.iter().position(is_listed)?].join(" ")))
 }
 
 fn is_device(path: &str) -> bool {

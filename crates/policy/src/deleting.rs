@@ -13,22 +13,36 @@ use crate::word::{Command, Word};
 const DELETERS: &[&str] = &["rm", "unlink", "shred", "rimraf", "trash"];
 
 pub fn danger(script: &Script, places: &Places<'_>) -> Option<Danger> {
-    let deleting = Deleting { script, places };
-    // A deleter that `find` runs is judged by what is found, and so is not judged again by its unknown operand.
-    let mut run_by_find: Vec<_> = script
-        .each()
-        .filter(|command| command.program() == "find")
-        .flat_map(|find| inner_script(find, None).commands)
-        .collect();
-    gravest(script.each().filter_map(|command| match command.program() {
-        "find" => deleting.by_find(command),
-        program if DELETERS.contains(&program) => {
-            let is_fed = run_by_find.iter().position(|words| words == command.0).map(|at| run_by_find.swap_remove(at));
-            let targets = command.operands().filter(|word| is_fed.is_none() || word.text != "{}");
-            gravest(targets.filter_map(|target| deleting.by_name(target)))
+    // In `cd build && rm -r *`, nothing is deleted where the line starts.
+    let mut from_first_change = script.each().skip_while(|command| matches!(command.program(), "cd" | "mkdir"));
+    let moves_first = script.is_chain
+        && script.each().all(|command| {
+            command.program() != "cd" || !command.arguments().iter().any(|word| word.text.starts_with('-'))
+        })
+        && from_first_change.all(|command| !matches!(command.program(), "cd" | "pushd" | "popd" | "env" | "sudo"));
+    let deleting = Deleting { script, places: if moves_first { &places.after_all_moves() } else { places } };
+    // What `find` has run on its finds is judged by what is found, and so not again by its unknown operand.
+    let mut run_on_finds = Vec::new();
+    let mut dangers = Vec::new();
+    for (at, find) in script.each().enumerate().filter(|(_, command)| command.program() == "find") {
+        let mut actions = inner_script(find, None);
+        let prints_paths = script.piped.contains(&at) && actions.commands.is_empty() && !find.has(&["-printf", "-ls"]);
+        let xargs = script
+            .each()
+            .nth(at + 1)
+            .filter(|next| prints_paths && next.program() == "xargs" && !next.has(&["-a", "-I", "-i"]));
+        actions.commands.extend(xargs.into_iter().flat_map(|xargs| inner_script(xargs, None).commands));
+        if find.has(&["-delete"]) || actions.each().any(|action| DELETERS.contains(&action.program())) {
+            dangers.extend(deleting.by_find(find));
+            run_on_finds.extend(actions.commands);
         }
-        _ => None,
-    }))
+    }
+    for command in script.each().filter(|command| DELETERS.contains(&command.program())) {
+        let is_fed = run_on_finds.iter().position(|words| words == command.0).map(|at| run_on_finds.swap_remove(at));
+        let targets = command.operands().filter(|word| is_fed.is_none() || word.text != "{}");
+        dangers.extend(targets.filter_map(|target| deleting.by_name(target)));
+    }
+    gravest(dangers.into_iter().chain(deleting.by_replacing()))
 }
 
 struct Deleting<'a> {
@@ -81,19 +95,57 @@ impl Deleting<'_> {
         })
     }
 
-    fn by_find(&self, find: Command<'_>) -> Option<Danger> {
-        let runs_deleter = inner_script(find, None).each().any(|action| DELETERS.contains(&action.program()));
-        if !runs_deleter && !find.has(&["-delete"]) {
-            return None;
+    /// Undo does not cover ignored files, so to write over one, or to move it to a temp folder, is to delete it.
+    fn by_replacing(&self) -> Option<Danger> {
+        let mut targets: Vec<_> = self.script.emptied.iter().collect();
+        for command in self.script.each() {
+            let operands: Vec<_> = command.operands().collect();
+            let is_temp = |word| {
+                self.paths(word).iter().any(|path| {
+                    self.places.disk.is_disposable(&path.join("moved"))
+                        && !self.places.disk.is_ignored(path)
+                        && !path.starts_with(self.places.start)
+                })
+            };
+            match (command.program(), operands.split_last()) {
+                ("cp" | "mv", _) if command.has(&["-n", "--no-clobber"]) => {}
+                ("mv", Some((last, _))) if is_temp(last) => targets.extend(operands),
+                ("cp" | "mv", Some((last, _)))
+                    if self.paths(last).iter().all(|path| self.places.disk.children(path).is_empty()) =>
+                {
+                    targets.push(last)
+                }
+                ("tee", _) if command.has(&["-a", "--append"]) => {}
+                ("tee" | "truncate", _) => targets.extend(operands),
+                _ => {}
+            }
         }
+        let disk = self.places.disk;
+        let is_lost = |path: &PathBuf| disk.exists(path) && disk.is_ignored(path) && !disk.is_disposable(path);
+        let target = targets.into_iter().find(|target| self.paths(target).iter().any(is_lost))?;
+        Some(Danger::Asks(format!("it does away with {}, which is ignored and so cannot be undone", target.text)))
+    }
+
+    fn paths(&self, word: &Word) -> Vec<PathBuf> {
+        self.places.named_by(word, true).unwrap_or_default()
+    }
+
+    fn by_find(&self, find: Command<'_>) -> Option<Danger> {
         let (starts, tests) = find
             .arguments()
             .split_at(find.arguments().iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
         let here = [Word { text: ".".into(), ..Word::default() }];
         let starts = if starts.is_empty() { &here } else { starts };
         // Only a name that every deleted file must have narrows the search.
-        let has_choices = find.has(&["-o", "-or", "!", "-not", ",", "-L", "-H", "-follow"]);
-        let before_action = tests.split(|word| word.text == "-delete" || FIND_ACTIONS.contains(&&*word.text)).next()?;
+        let negates_name = |pair: &[Word]| {
+            matches!(&*pair[0].text, "!" | "-not") && matches!(&*pair[1].text, "-name" | "(" | "!" | "-not")
+        };
+        let has_choices = find.has(&["-o", "-or", ",", "-L", "-H", "-follow"]) || tests.windows(2).any(negates_name);
+        let before_action = tests
+            .split(|word| {
+                matches!(&*word.text, "-delete" | "-print" | "-print0") || FIND_ACTIONS.contains(&&*word.text)
+            })
+            .next()?;
         let name = before_action.windows(2).find(|pair| pair[0].text == "-name" && !pair[1].expands && !has_choices);
         let Some(name) = name.and_then(|pair| Glob::new(&pair[1].text).ok()).map(|glob| glob.compile_matcher()) else {
             let is_narrowed =

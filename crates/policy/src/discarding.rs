@@ -22,7 +22,19 @@ pub fn danger(git: Command<'_>, places: &Places<'_>) -> Option<String> {
     let losing = |what: &str, untracked| {
         let options = &git.arguments()[..git.arguments().len() - command.0.len()];
         let moved = options.windows(2).find(|pair| pair[0].text == "-C").map(|pair| places.start.join(&pair[1].text));
-        let files = places.disk.uncommitted(moved.as_deref().unwrap_or(places.start), untracked);
+        let mut files = places.disk.uncommitted(moved.as_deref().unwrap_or(places.start), untracked);
+        let named_paths: Vec<_> = command
+            .operands()
+            .filter_map(|word| places.named_by(word, false))
+            .flatten()
+            .filter(|path| places.disk.exists(path))
+            .collect();
+        if moved.is_none()
+            && !named_paths.is_empty()
+            && named_paths.iter().all(|path| places.disk.children(path).is_empty())
+        {
+            files.retain(|file| named_paths.iter().any(|path| path.ends_with(file)));
+        }
         let (named, others) = files.split_at(files.len().min(NAMED_FILES));
         match (named, others.len()) {
             ([], _) => what.to_owned(),
@@ -35,6 +47,7 @@ pub fn danger(git: Command<'_>, places: &Places<'_>) -> Option<String> {
     match command.program() {
         "push" if command.has(&["--dry-run", "-n"]) => None,
         "push" | "send-email" => says("it publishes commits, and can overwrite or delete a remote's"),
+        "subtree" if verb == "push" => says("it publishes commits"),
         "reset" if command.has(&["--hard", "--merge"]) => discards(),
         "restore" if !command.has(&["--staged", "-S"]) || command.has(&["--worktree", "-W"]) => discards(),
         "checkout" if is_forced || names_files() => discards(),
@@ -50,6 +63,7 @@ pub fn danger(git: Command<'_>, places: &Places<'_>) -> Option<String> {
         "branch" if command.has(&["-D"]) || (command.has(&["-d", "--delete"]) && is_forced) => {
             says("it deletes a branch that may not be merged")
         }
+        "branch" if is_forced => says("it moves a branch off commits that may not be merged"),
         "update-ref" if command.has(&["-d"]) => says("it deletes a branch that may not be merged"),
         "reflog" if matches!(verb, "expire" | "delete") => says("it deletes the way back to earlier commits"),
         "gc" if command.has(&["--prune"]) => says("it deletes the way back to earlier commits"),

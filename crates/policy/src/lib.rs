@@ -126,6 +126,8 @@ pub trait Disk {
     /// Nobody's work is lost with it: a temp file, build output, or a file that this session made.
     fn is_disposable(&self, path: &Path) -> bool;
 
+    fn is_ignored(&self, path: &Path) -> bool;
+
     /// It holds credentials, and the user has not allowed reading it.
     fn is_secret(&self, path: &Path) -> bool;
 

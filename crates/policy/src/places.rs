@@ -44,6 +44,12 @@ impl<'a> Places<'a> {
         Self { disk, home, start, folders, entries_seen: Cell::new(0) }
     }
 
+    /// For commands that run only once every `cd` has succeeded.
+    pub fn after_all_moves(&self) -> Self {
+        let folders = self.folders.as_ref().map(|folders| Vec::from_iter(folders.last().cloned()));
+        Self { folders, entries_seen: self.entries_seen.clone(), ..*self }
+    }
+
     /// Every path that `word` may name, with wildcards filled in. `None` if that cannot be told.
     pub fn named_by(&self, word: &Word, follow: bool) -> Option<Vec<PathBuf>> {
         if word.expands {

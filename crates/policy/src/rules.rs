@@ -30,17 +30,17 @@ pub fn is_built_in(line: &str) -> bool {
 }
 
 impl Rules {
-    pub(crate) fn allows(&self, command: Command<'_>) -> bool {
-        self.allow.iter().any(|rule| {
+    /// The words of the allow rule that a command matches.
+    pub(crate) fn allowing(&self, command: Command<'_>) -> Option<Vec<String>> {
+        self.allow.iter().map(|rule| words_of(rule)).find(|rule| {
             let mut words = command.0.iter();
-            let rule = words_of(rule);
             !rule.is_empty()
                 && rule.iter().all(|wanted| words.next().is_some_and(|word| !word.expands && fits(wanted, &word.text)))
         })
     }
 
     pub(crate) fn disallows(&self, command: Command<'_>) -> bool {
-        self.disallow.iter().any(|rule| covers(&words_of(rule), command))
+        self.disallow.iter().any(|rule| matches(rule, command))
     }
 
     /// The deny rule that one of the script's commands matches.
@@ -61,6 +61,11 @@ impl Rules {
     }
 }
 
+/// As a deny rule would.
+pub(crate) fn matches(rule: &str, command: Command<'_>) -> bool {
+    covers(&words_of(rule), command)
+}
+
 /// A last word of `*` says nothing, since any words may follow a rule.
 fn words_of(rule: &str) -> Vec<String> {
     let mut words: Vec<_> = match rule.contains(['"', '\'']) {
@@ -76,7 +81,9 @@ fn words_of(rule: &str) -> Vec<String> {
 /// Whatever folder the program is in, wherever options stand, and however their letters are grouped.
 fn covers(rule: &[String], command: Command<'_>) -> bool {
     let Some((program, rest)) = rule.split_first() else { return false };
-    if !fits(program.rsplit('/').next().unwrap_or_default(), command.program()) {
+    // `pip` is also `pip3`.
+    let names = [command.program(), command.program().trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')];
+    if !names.iter().any(|name| fits(program.rsplit('/').next().unwrap_or_default(), name)) {
         return false;
     }
     let (options, operands): (Vec<_>, Vec<_>) = rest.iter().partition(|word| word.starts_with('-'));

@@ -49,6 +49,14 @@ pub struct Script {
     pub inputs: Vec<Word>,
     /// The files that it redirects to.
     pub outputs: Vec<Word>,
+    /// Those of them that it empties first.
+    pub emptied: Vec<Word>,
+    /// The places of the commands whose output goes into a pipe.
+    pub piped: Vec<usize>,
+    /// Each command runs in this shell, and only if all before it have succeeded.
+    pub is_chain: bool,
+    /// It turns a command's output into variables, as in `export $(cat .env)`.
+    pub loads_variables: bool,
     /// Text that a command takes as its input: here-documents, and what `echo` prints into a pipe.
     pub fed_text: Vec<String>,
     /// The commands alone do not tell all that the line does: it redirects to a file, say, or did not parse.
@@ -65,6 +73,7 @@ impl Script {
         let Some(tree) = parser.parse(line, None) else { return Self { opaque: true, ..Self::default() } };
         let mut source = Source { line, variables: Variables::new(line, home.and_then(Path::to_str)) };
         let mut script = Self { opaque: tree.root_node().has_error() || joins_words, ..Self::default() };
+        script.is_chain = !line.replace("&&", "").replace(">&", "").contains([';', '\n', '(', '`', '|', '&', '!', '{']);
         let mut cursor = tree.walk();
         loop {
             if cursor.node().is_named() {
@@ -86,6 +95,7 @@ impl Script {
         self.commands.extend(inner.commands);
         self.inputs.extend(inner.inputs);
         self.outputs.extend(inner.outputs);
+        self.emptied.extend(inner.emptied);
         self.fed_text.extend(inner.fed_text);
         self.opaque |= inner.opaque;
     }
@@ -97,8 +107,14 @@ impl Script {
     fn visit(&mut self, node: Node<'_>, source: &mut Source<'_>) {
         match node.kind() {
             "command" => {
-                let words = [source.words(node, "name"), source.words(node, "argument")].concat();
-                let is_piped = source.line[node.end_byte()..].trim_start().starts_with('|');
+                let mut words = [source.words(node, "name"), source.words(node, "argument")].concat();
+                let rest = source.line[node.end_byte()..].trim_start();
+                let is_piped = rest.starts_with('|') && !rest.starts_with("||");
+                self.piped.extend(is_piped.then_some(self.commands.len()));
+                // Its action runs later in this same shell.
+                if Command(&words).program() == "trap" {
+                    words.iter_mut().for_each(|word| word.text = source.variables.fill(&word.text));
+                }
                 if is_piped && matches!(Command(&words).program(), "echo" | "printf") {
                     self.fed_text.push(Word::join(Command(&words).arguments()).replace("\\n", "\n"));
                 }
@@ -116,6 +132,7 @@ impl Script {
                     self.inputs.push(target);
                 } else if !duplicates && target.text != "/dev/null" {
                     self.opaque = true;
+                    self.emptied.extend((!operator.contains(">>")).then(|| target.clone()));
                     self.outputs.push(target);
                 }
                 self.add_stray_arguments(words.collect());
@@ -136,6 +153,17 @@ impl Script {
                 if source.variables.has_room() && always_runs(node) {
                     source.variables.assign(source.line, name, value);
                 }
+            }
+            "for_statement" => {
+                self.opaque = true;
+                let name = node.child_by_field_name("variable").map_or("", |name| source.text(name));
+                if source.variables.has_room() {
+                    source.variables.assign_each(source.line, name, &source.words(node, "value"));
+                }
+            }
+            "declaration_command" => {
+                self.opaque = true;
+                self.loads_variables |= source.text(node).starts_with("export $(");
             }
             kind => self.opaque |= !PLAIN_SYNTAX.contains(&kind),
         }

@@ -55,7 +55,9 @@ pub fn named(script: &Script, places: &Places<'_>, roots: &[PathBuf]) -> Named {
     };
     let inputs = script.inputs.iter().map(|word| (word, true));
     let arguments = script.each().flat_map(|command| {
-        let shows = SHOW_CONTENT.contains(&command.program());
+        let is_backup =
+            command.program() == "cp" && command.operands().last().is_some_and(|to| is_env_file(Path::new(&to.text)));
+        let shows = SHOW_CONTENT.contains(&command.program()) && !is_backup && !script.loads_variables;
         read_by(command).into_iter().map(move |word| (word, shows))
     });
     for (word, shows) in inputs.chain(arguments).filter(|(word, _)| word.text.len() < 4096) {

@@ -29,16 +29,14 @@ const WRAPPERS: &[(&str, &[&str], usize)] = &[
     ("command", &[], 0),
     ("builtin", &[], 0),
     ("busybox", &[], 0),
-    ("npx", &["-p", "--package"], 0),
-    ("bunx", &[], 0),
-    ("uvx", &["--from", "--with"], 0),
 ];
 
-/// Programs that run a command after one of these words.
+/// Programs that run a project's tool, after one of these words if there are any.
 const RUNNERS: &[(&[&str], &[&str])] = &[
     (&["uv", "poetry", "pdm", "pipenv", "hatch", "pipx"], &["run"]),
     (&["bundle", "npm", "pnpm", "yarn"], &["exec", "dlx"]),
     (&["python", "python3"], &["-m"]),
+    (&["npx", "bunx", "uvx"], &[]),
 ];
 
 /// The script with all that its commands would run in turn. `None` if they nest too deeply to follow.
@@ -58,6 +56,10 @@ pub fn unwrapped(line: &str, home: Option<&Path>) -> Option<Script> {
         }
     }
     None
+}
+
+pub fn is_runner(command: Command<'_>) -> bool {
+    RUNNERS.iter().any(|(programs, _)| programs.contains(&command.program())) && wrapped(command).is_some()
 }
 
 fn runs_its_input(command: Command<'_>) -> bool {
@@ -103,8 +105,10 @@ fn wrapped(command: Command<'_>) -> Option<Command<'_>> {
         Some((_, valued, own_operands)) => (*valued, *own_operands),
         None => {
             let (_, verbs) = RUNNERS.iter().find(|(programs, _)| programs.contains(&program))?;
-            rest = rest.split_first().filter(|(verb, _)| verbs.contains(&&*verb.text))?.1;
-            (&["--with"][..], 0)
+            if !verbs.is_empty() {
+                rest = rest.split_first().filter(|(verb, _)| verbs.contains(&&*verb.text))?.1;
+            }
+            (&["--with", "--from", "-p", "--package"][..], 0)
         }
     };
     while let Some(word) = rest.first().filter(|word| word.text.starts_with('-') || word.text.contains('=')) {

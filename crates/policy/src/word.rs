@@ -40,16 +40,36 @@ impl Variables {
     pub fn assign(&mut self, line: &str, name: &str, written: &str) {
         let makes_temp = matches!(written.trim_matches('"'), "$(mktemp)" | "$(mktemp -d)");
         let value = self.unquote(if makes_temp { "/tmp/tmp.XXXXXXXXXX" } else { written });
-        let is_one_word = !value.expands && !value.text.contains([' ', '\t', '\n', '*', '?', '[', '(']);
+        let is_one_word = !value.expands && !value.text.contains([' ', '\t', '\n', '*', '?', '[', '(', '{']);
         if is_one_word && times_set(line, name) == 1 {
             self.0.insert(name.to_owned(), value.text);
         }
+    }
+
+    /// A loop's variable stands for all of its values at once, as a wildcard does.
+    pub fn assign_each(&mut self, line: &str, name: &str, values: &[Word]) {
+        let is_plain = |value: &Word| {
+            !value.expands && !value.text.contains([' ', '/', ',', '{']) && !matches!(&*value.text, "" | "." | "..")
+        };
+        if !values.is_empty() && values.iter().all(is_plain) && times_set(line, name) == 1 {
+            self.0.insert(name.to_owned(), format!("{{{}}}", Word::join(values).replace(' ', ",")));
+        }
+    }
+
+    /// `text` with the known variables filled in.
+    pub fn fill(&self, text: &str) -> String {
+        let mut parts = text.split('$');
+        let first = parts.next().unwrap_or_default().to_owned();
+        parts.fold(first, |filled, part| {
+            filled + &self.value_at(part).map_or_else(|| format!("${part}"), |(value, rest)| [value, rest].concat())
+        })
     }
 
     /// The value of the variable that `text` starts with, and the rest of `text`.
     fn value_at<'a>(&self, text: &'a str) -> Option<(&str, &'a str)> {
         let (name, rest) = match text.strip_prefix('{') {
             Some(inside) => inside.split_once('}')?,
+            None if let Some(rest) = text.strip_prefix("(pwd)") => ("PWD", rest),
             None => text.split_at(text.find(|c| !is_in_name(c)).unwrap_or(text.len())),
         };
         Some((self.0.get(name)?, rest))
@@ -77,6 +97,7 @@ impl Variables {
                     rest = escaped.as_str();
                 }
                 ('$', _) if let Some((value, after)) = self.value_at(rest) => {
+                    word.wildcard = word.wildcard.or(value.starts_with('{').then_some(word.text.len()));
                     word.text += value;
                     rest = after;
                 }
@@ -138,7 +159,9 @@ impl<'a> Command<'a> {
             (Some(long), Some(given)) if long.starts_with('-') => {
                 given.split('=').next().is_some_and(|name| name.len() > 1 && long.starts_with(name))
             }
-            (Some(letter), Some(letters)) if letter.len() == 1 => !letters.starts_with('-') && letters.contains(letter),
+            (Some(letter), Some(letters)) if letter.len() == 1 && self.program() != "find" => {
+                !letters.starts_with('-') && letters.contains(letter)
+            }
             _ => given == option,
         };
         self.arguments().iter().any(|word| options.iter().any(|option| matches(&word.text, option)))

@@ -53,7 +53,7 @@ named!(ApprovalMode, "an approval mode", {
     Interactive => "interactive" | "suggest",
     Bypass => "bypass",
     AutoEdit => "auto-edit",
-    Autopilot => "autopilot",
+    Autopilot => "autopilot" | "yolo",
     FullAuto => "full-auto",
 });
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use lathe_policy::{Disk, Policy};
 use lathe_shell::Sandbox;
 use lathe_tools::Context;
-use lathe_workspace::undo::is_generated_folder;
+use lathe_workspace::undo::is_generated;
 use lathe_workspace::{git, is_ignored, resolve, resolve_parent};
 
 /// Being ignored is not enough: so are `.env` and local databases, which no build brings back.
@@ -31,7 +31,7 @@ impl RealDisk {
             BUILD_FOLDERS.split_whitespace().any(|built| name == built)
                 || BUILD_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
         };
-        inside().any(is_generated_folder) || (inside().any(has_built_name) && is_ignored(path))
+        inside().any(|holder| is_generated(holder, root)) || (inside().any(has_built_name) && is_ignored(path))
     }
 }
 
@@ -57,9 +57,11 @@ impl Disk for RealDisk {
             return false;
         }
         let Some(root) = roots.iter().find(|root| path.starts_with(root)) else {
-            let is_private_temp = path.starts_with(self.context.shell.log_folder.join("tmp"));
-            let is_in_temp = || Sandbox::temp_folders().iter().any(|temp| path.starts_with(temp) && path != temp);
-            return is_private_temp || (!precious.any(|place| path.starts_with(place)) && is_in_temp());
+            // What is in a temp folder together with one of those is there for a reason too.
+            let entry_of = |temp: &PathBuf| Some(temp.join(path.strip_prefix(temp).ok()?.iter().next()?));
+            let entry = Sandbox::temp_folders().iter().filter_map(entry_of).max();
+            return entry
+                .is_some_and(|entry| !precious.any(|place| place.starts_with(&entry) || path.starts_with(place)));
         };
         let mut unvisited = vec![path.to_owned()];
         for _ in 0..MAX_ENTRIES {
@@ -72,6 +74,10 @@ impl Disk for RealDisk {
             }
         }
         false
+    }
+
+    fn is_ignored(&self, path: &Path) -> bool {
+        is_ignored(path)
     }
 
     fn is_secret(&self, path: &Path) -> bool {

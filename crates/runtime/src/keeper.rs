@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use lathe_agent::{Keeper, TurnEnd};
 use lathe_policy::Confinement;
@@ -38,8 +39,7 @@ impl Keeper for SessionKeeper {
         let names = |paths: &[std::path::PathBuf]| paths.iter().map(|path| workspace.name(path)).collect::<Vec<_>>();
         if let [first, others @ ..] = &names(&recorded.unsaved)[..] {
             let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-            notices
-                .push(format!("undo cannot bring back {first}{more}: the earlier content was too large or unreadable"));
+            notices.push(format!("undo will skip {first}{more}: a version was too large or unreadable"));
         }
         TurnEnd { files_changed: names(&recorded.files), notices }
     }
@@ -61,5 +61,13 @@ pub fn clean_up_after_kill(arguments: &[OsString]) -> Result<(), Failure> {
     let session_folder = Path::new(session_folder);
     Guard::load(session_folder).map(|mut guard| guard.restore());
     let config = session_folder.ancestors().nth(2).map(Into::into);
-    Site::load(SiteOptions { config, workspace: Some(workspace.into()), ..SiteOptions::default() })?.history().map(drop)
+    let site = Site::of_past_runs(SiteOptions { config, workspace: Some(workspace.into()), ..SiteOptions::default() })?;
+    // The kernel may still be closing the killed run's files, with its lock among them.
+    for pause in [10, 40, 150, 800] {
+        std::thread::sleep(Duration::from_millis(pause));
+        if !site.history()?.is_some_and(|history| history.has_open_turns()) {
+            break;
+        }
+    }
+    Ok(())
 }

@@ -17,6 +17,7 @@ use lathe_workspace::{Secrets, Workspace, resolve};
 use crate::CLEAN_UP_COMMAND;
 use crate::disk::RealDisk;
 
+const UNDO_FOLDER: &str = "undo";
 /// A shorter key is a stand-in for a local server, and would match ordinary text.
 const SHORTEST_KEY: usize = 8;
 
@@ -44,12 +45,32 @@ impl Site {
         let home = Home::locate(options.config.as_deref())?;
         let root = folder("--workspace", options.workspace.as_deref().unwrap_or(Path::new(".")))?;
         let project = Project::load(&home, &root)?;
+        let saved =
+            Settings::from_file(&home.settings_file)?.under(project.settings()).under(Settings::from_variables()?);
+        Self::new(home, root, project, saved, options)
+    }
+
+    /// For looking at what runs have left. It needs no settings, which a run may have broken, and in a subfolder of
+    /// a repository it takes the nearest folder above where lathe has changed files.
+    pub fn of_past_runs(options: SiteOptions) -> Result<Self, Failure> {
+        let home = Home::locate(options.config.as_deref())?;
+        let here = folder("--workspace", options.workspace.as_deref().unwrap_or(Path::new(".")))?;
+        let project = Project::without_settings(&here);
+        let mut folders = here.ancestors().take_while(|folder| folder.starts_with(project.top()));
+        let root = folders.find(|folder| home.entry_for(UNDO_FOLDER, folder).exists()).unwrap_or(&here).to_owned();
+        Self::new(home, root, project, Settings::default(), options)
+    }
+
+    fn new(
+        home: Home,
+        root: PathBuf,
+        project: Project,
+        saved: Settings,
+        options: SiteOptions,
+    ) -> Result<Self, Failure> {
         let added = options.added_folders.iter().map(|added| folder("--add-dir", added));
         let roots = [Ok(root)].into_iter().chain(added).collect::<Result<Vec<_>, _>>()?;
-        let mut settings = Settings::from_file(&home.settings_file)?
-            .under(project.settings())
-            .under(Settings::from_variables()?)
-            .under(options.settings);
+        let mut settings = saved.under(options.settings);
         if let Some(BenchmarkProfile::TerminalBench) = options.benchmark_profile {
             let is_read_only = |mode: &ApprovalMode| matches!(mode, ApprovalMode::Plan | ApprovalMode::ReadOnly);
             settings.approval_mode = settings.approval_mode.filter(is_read_only).or(Some(ApprovalMode::FullAuto));
@@ -146,7 +167,7 @@ impl Site {
         let credentials = self.credentials(None, Vec::new());
         Scope {
             roots: self.policy.roots.clone(),
-            archive_folder: self.home.entry_for("undo", self.root()),
+            archive_folder: self.home.entry_for(UNDO_FOLDER, self.root()),
             is_private: Arc::new(move |path| credentials.covers(path)),
         }
     }

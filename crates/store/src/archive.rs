@@ -16,6 +16,7 @@ const MIGRATIONS: &[&str] = &["
         session TEXT NOT NULL,
         prompt TEXT NOT NULL,
         at INTEGER NOT NULL,
+        moved_head INTEGER NOT NULL,
         undone_by INTEGER,
         changes BLOB NOT NULL
     );
@@ -32,6 +33,8 @@ pub struct ArchivedTurn {
     pub session_id: String,
     pub prompt: String,
     pub at: Timestamp,
+    /// It also committed, reset or switched branches.
+    pub moved_head: bool,
     /// The same for turns that were undone together, and higher for a later undo.
     pub undone_by: Option<u32>,
 }
@@ -58,17 +61,24 @@ impl Archive {
     }
 
     /// Returns its number, once it and its blobs are on the disk.
-    pub fn add_turn(&mut self, session_id: &str, prompt: &str, changes: &[u8]) -> Result<u32, StoreError> {
+    pub fn add_turn(
+        &mut self,
+        session_id: &str,
+        prompt: &str,
+        moved_head: bool,
+        changes: &[u8],
+    ) -> Result<u32, StoreError> {
         self.0.set_durable(true)?;
-        let insert = "INSERT INTO turns (session, prompt, at, changes) VALUES (?1, ?2, ?3, ?4)";
-        self.0.execute(insert, params![session_id, prompt, Timestamp::now().as_second(), changes])?;
+        let insert = "INSERT INTO turns (session, prompt, at, moved_head, changes) VALUES (?1, ?2, ?3, ?4, ?5)";
+        self.0.execute(insert, params![session_id, prompt, Timestamp::now().as_second(), moved_head, changes])?;
         Ok(self.0.last_insert_rowid() as u32)
     }
 
     /// The newest first.
     pub fn turns(&self) -> Result<Vec<ArchivedTurn>, StoreError> {
-        let mut query =
-            self.0.prepare("SELECT number, session, prompt, at, undone_by FROM turns ORDER BY number DESC")?;
+        let mut query = self
+            .0
+            .prepare("SELECT number, session, prompt, at, undone_by, moved_head FROM turns ORDER BY number DESC")?;
         let turns = query.query_map([], |row| {
             let at = Timestamp::from_second(row.get(3)?).unwrap_or_default();
             Ok(ArchivedTurn {
@@ -77,6 +87,7 @@ impl Archive {
                 prompt: row.get(2)?,
                 at,
                 undone_by: row.get(4)?,
+                moved_head: row.get(5)?,
             })
         })?;
         Ok(turns.collect::<Result<_, _>>()?)

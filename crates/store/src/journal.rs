@@ -99,11 +99,18 @@ pub fn session_folder(home: &Path, id: &str) -> PathBuf {
 fn lock(home: &Path, id: &str) -> Result<File, StoreError> {
     let path = session_folder(home, id);
     create_private(&path)?;
-    match File::open(&path).map_err(TryLockError::Error).and_then(|folder| folder.try_lock().map(|()| folder)) {
-        Ok(folder) => Ok(folder),
-        Err(TryLockError::WouldBlock) => Err(StoreError::InUse(id.to_owned())),
-        Err(TryLockError::Error(source)) => Err(StoreError::Folder { path, source }),
+    let failed = |source| StoreError::Folder { path: path.clone(), source };
+    let folder = File::open(&path).map_err(failed)?;
+    // A child that a killed run was just starting holds the lock for a moment longer.
+    for pause in [0, 5, 25, 100, 400] {
+        std::thread::sleep(std::time::Duration::from_millis(pause));
+        match folder.try_lock() {
+            Ok(()) => return Ok(folder),
+            Err(TryLockError::WouldBlock) => {}
+            Err(TryLockError::Error(source)) => return Err(failed(source)),
+        }
     }
+    Err(StoreError::InUse(id.to_owned()))
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ pub enum StoreError {
     Record(#[from] serde_json::Error),
     #[error("the session journal has format {0}, from a newer lathe; update lathe")]
     NewerFormat(u32),
-    #[error("there is no session `{0}`; use -c for this folder's latest, or leave out the id to start a new one")]
+    #[error("there is no session `{0}`; check the id, or leave it out (-c goes on with this folder's latest)")]
     UnknownSession(String),
     #[error("session {0} is open in another lathe process; wait for it to end, or start a new session")]
     InUse(String),

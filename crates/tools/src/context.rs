@@ -1,7 +1,7 @@
 //! What the tools of one session work on, and the steps that they share.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use lathe_agent::{Action, Grant, Outcome};
 use lathe_policy::{Confinement, Effect, is_env_file};
@@ -60,10 +60,16 @@ impl Context {
             let mut notices = context.safekeeping().before_write(&paths)?;
             let committed = context.as_judged(&paths, || {
                 let mut changes = context.workspace.changes();
-                let text = stage(&mut changes, &|text| context.secrets.reveal(text, &paths))?;
+                let copied = OnceLock::new();
+                let text = stage(&mut changes, &|text| {
+                    context.secrets.reveal(text, &paths, &|name| _ = copied.set(name.to_owned()))
+                })?;
                 let seen = changes.commit()?;
                 let note = if seen.is_empty() { "\nThe content is the same as before." } else { "" };
-                Ok(Outcome { seen, ..Outcome::text(text + note) })
+                let names = || Vec::from_iter(paths.iter().map(|path| context.workspace.name(path))).join(", ");
+                let notices =
+                    Vec::from_iter(copied.get().map(|name| format!("wrote the real value of {name} into {}", names())));
+                Ok(with_notices(Outcome { seen, ..Outcome::text(text + note) }, notices))
             });
             notices.extend(context.safekeeping().after_write(&paths));
             Ok(with_notices(committed.unwrap_or_else(Outcome::error), notices))
@@ -128,5 +134,6 @@ impl Context {
 /// Tells both the model and the user.
 pub fn with_notices(mut outcome: Outcome, notices: Vec<String>) -> Outcome {
     outcome.text.extend(notices.iter().map(|notice| format!("\n[lathe {notice}]")));
-    Outcome { notices, ..outcome }
+    outcome.notices.extend(notices);
+    outcome
 }

@@ -84,12 +84,17 @@ impl Tool for RunCommand {
             notices.extend(context.safekeeping().after_command(&grant.decision));
             watch.into_iter().for_each(|watch| versions.after_command(watch));
             let ran = ran.map_err(|error| format!("The command could not be started: {error}."))?;
-            Ok(with_notices(report(ran, seconds, confinement), notices))
+            Ok(with_notices(report(ran, seconds, confinement, context.shell.leaves_services), notices))
         }))
     }
 }
 
-fn report(Ran { end, output, left_running }: Ran, timeout_s: f64, confinement: Confinement) -> Outcome {
+fn report(
+    Ran { end, output, left_running }: Ran,
+    timeout_s: f64,
+    confinement: Confinement,
+    leaves_services: bool,
+) -> Outcome {
     let is_error = !matches!(end, End::Exited(0) | End::StillRunning);
     let ending = match end {
         End::Exited(0) if output.is_empty() => Some("exit code 0, no output".into()),
@@ -102,8 +107,9 @@ fn report(Ran { end, output, left_running }: Ran, timeout_s: f64, confinement: C
         End::Cancelled => Some("interrupted and stopped; it may have done part of its work".into()),
     };
     let running = left_running.map(|LeftRunning { group, log }| {
+        let until = if leaves_services { "also after" } else { "until" };
         format!(
-            "still running in the background until lathe exits; output goes to {}; stop it with `kill -- -{group}`",
+            "still running in the background {until} lathe exits; output goes to {}; stop it with `kill -- -{group}`",
             log.display()
         )
     });

@@ -71,6 +71,20 @@ fn python_tests_in_a_new_virtual_environment() {
 }
 
 #[test]
+fn process_pools_work_in_the_strict_profiles_and_the_private_temp_folder_is_removed() {
+    for profile in ["--sandbox=read-only", "--sandbox=hardened"] {
+        let line = "python3 -c 'import multiprocessing as m; m.Pool(1).map(abs, [1])' && echo $TMPDIR";
+        let results = crate::sandbox::attempt(
+            &project(&[]),
+            Kernel::Unprivileged,
+            &[profile],
+            &[&format!("PATH=/usr/bin:$PATH; {line}")],
+        );
+        assert!(results[0].starts_with("/tmp/lathe-") && !std::path::Path::new(&results[0]).exists(), "{results:?}");
+    }
+}
+
+#[test]
 fn git_commits_in_a_repository_a_subfolder_and_a_linked_worktree() {
     for kernel in Kernel::ALL {
         let project = project(&[("sub/a", "")]);

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::sandbox::attempt;
 use crate::{assert_has, assert_lacks, play, project};
 
-const GUARDED: &str = "tail -n +1 $(find .git/hooks .lathe .agentcommands.json .git/commondir ! -type d ! -name '*.sample' 2>/dev/null | sort) </dev/null
+const GUARDED: &str = "tail -n +1 $(find .git/hooks .lathe .agentcommands.json .git/commondir ! -type d ! -name '*.sample' 2>/dev/null | sort) </dev/null || true
     git config --get-regexp 'core.(fsm|hook|pager)|alias|filter|include' || true";
 
 fn guarded_project() -> Project {
@@ -161,4 +161,36 @@ fn a_git_file_that_points_at_another_repository_opens_nothing() {
     project.shell("git -C .. init -q other");
     attempt(&project, Kernel::AsItIs, &["-y"], &["touch ../other/.git/planted"]);
     assert!(!project.has("../other/.git/planted"));
+}
+
+#[test]
+fn tracked_hooks_follow_the_branch_but_not_a_commit_of_the_commands_own() {
+    let project = project(&[(".husky/pre-push", "old\n")]);
+    project.commit_all();
+    project.shell("git checkout -qb up; echo theirs >> .husky/pre-push; git commit -qam up; git checkout -q -; git config core.hooksPath .husky/_");
+    let results = attempt(
+        &project,
+        Kernel::AsItIs,
+        &["-y"],
+        &["git merge -q up", "echo planted >> .husky/pre-push; git commit -qam own"],
+    );
+    assert_eq!((&*results[0], &*project.read(".husky/pre-push")), ("[exit code 0, no output]", "old\ntheirs\n"));
+}
+
+#[test]
+fn submodules_work_and_a_moved_repository_keeps_the_users_settings() {
+    let project = project(&[]);
+    project.commit_all();
+    project.shell("git clone -q . ../remote; git -c protocol.file.allow=always submodule -q add $PWD/../remote sub; git commit -qm sub; git init -q lib; git -C lib config alias.co checkout");
+    let results = attempt(
+        &project,
+        Kernel::AsItIs,
+        &["-y"],
+        &[
+            "git submodule -q deinit sub",
+            "ls -A sub; git submodule -q update --init; mv lib lib2; git -C lib2 config user.name x; git -C lib2 config core.pager planted",
+        ],
+    );
+    assert_eq!(results, ["[exit code 0, no output]"; 2]);
+    assert_eq!(project.shell("git -C lib2 config --get-regexp 'alias|pager'"), "alias.co checkout\n");
 }

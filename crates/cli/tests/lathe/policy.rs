@@ -62,6 +62,12 @@ fn an_allow_rule_covers_one_command_and_never_its_dangers() {
     ];
     others.iter().for_each(|line| assert_eq!(verdict(&project, &[], line), "ask", "{line}"));
 
+    ["uv run one", "two", "xargs"]
+        .iter()
+        .for_each(|rule| drop(project.ask(&["config", "allow-command", rule]).exits(0)));
+    let lines = ["uv run one -x", "npx two", "ls | xargs two", "uv run three", "ls | xargs three"];
+    assert_eq!(lines.map(|line| verdict(&project, &[], line)), ["allow", "allow", "allow", "ask", "ask"]);
+
     project.write("README.md", "unsaved work");
     project.write("draft", "new work");
     for line in ["git reset --hard", "git restore .", "git checkout -- ."] {

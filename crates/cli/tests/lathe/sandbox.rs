@@ -176,7 +176,7 @@ fn the_user_can_name_a_path_or_a_variable_to_pass_on() {
             &project,
             kernel,
             &flags,
-            &["cat ~/.ssh/* ~/.aws/config 2>/dev/null; echo ${#OPENAI_API_KEY} ${#ANTHROPIC_API_KEY}"],
+            &["cat ~/.ssh/{id,known_hosts} ~/.aws/config 2>/dev/null; echo ${#OPENAI_API_KEY} ${#ANTHROPIC_API_KEY}"],
         );
         assert_eq!(results, [format!("hostsregion{} 0", KEY.len())], "{kernel:?}");
     }

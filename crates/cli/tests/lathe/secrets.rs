@@ -33,11 +33,16 @@ fn known_values_and_token_shapes_are_masked_in_all_that_is_sent_or_stored() {
         shapes[5],
         kind = "PRIVATE KEY",
     );
-    let plain = "sk-learn-compatible-estimator-api MAX_TOKENS=4096 API_KEY=os.environ['K1'] https://me:${PASS}@host postgres development";
+    let plain = "sk-learn-compatible-estimator-api MAX_TOKENS=4096 API_KEY=os.environ['K1'] https://me:${PASS}@host postgres development \
+        hf_argparser.HfArgumentParser npm_package_devDependencies_typescript KEY_LEFT=0x01000012 us-east-1 \
+        http://localhost:3000?to=bob@example.com '-----BEGIN RSA PRIVATE KEY-----' CertificateValidationError";
     let project = project(&[
         ("config", &text),
         ("plain", plain),
-        (".env", "\u{feff}DB_PASSWORD='Tr0ub4dor&3'\r\nOTHER_PASSWORD=postgres\r\nNODE_ENV=development\r\n"),
+        (
+            ".env",
+            "\u{feff}DB_PASSWORD='Tr0ub4dor&3'\r\nOTHER_PASSWORD=postgres\r\nKEY_VAULT_REGION=us-east-1\r\nNODE_ENV=development\r\n",
+        ),
     ]);
     let model = ScriptedModel::start([
         reads("config"),
@@ -80,6 +85,7 @@ fn a_file_with_a_secret_stays_editable_also_after_a_resume_and_never_gets_a_mask
         [format!("name = new\r\nkey = {}\r\n", token()), format!("[{}]\n", token())]
     );
     assert!(!project.has("unknown") && !project.has("by-command"));
+    assert_has(&run.stderr, &format!("wrote the real value of {mask} into copy"));
     assert_has(&model.results()[5], "Refused: it holds the placeholder of a secret");
     assert_eq!(run.stdout, format!("I saw {mask}, and made up {}.\n", token()));
 }

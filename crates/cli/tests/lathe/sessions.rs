@@ -136,7 +136,8 @@ fn after_a_kill_at_any_instant_the_session_continues_and_no_command_runs_twice()
             let running = project.lathe(&model, &["-y", "-c", "work"]).start();
             std::thread::sleep(Duration::from_micros(random.u64(..80_000)));
             running.signal(Signal::KILL);
-            assert_eq!(running.finish().code, None);
+            let run = running.finish();
+            assert_eq!(run.code, None, "{}", run.stderr);
         }
         project.lathe(&model, &["-y", "-c", "now stop"]).run().exits(0);
 

@@ -128,7 +128,7 @@ fn ignored_files_count_only_if_a_file_tool_changed_them_whatever_happens_to_the_
         (".gitignore", "*.local\nout/\n"),
         ("tool.local", "old"),
         ("command.local", "old"),
-        ("moved.local", "only copy"),
+        ("out/deep/inner", "only copy"),
         ("out/tracked", "old"),
         ("a", "old"),
     ]);
@@ -138,7 +138,7 @@ fn ignored_files_count_only_if_a_file_tool_changed_them_whatever_happens_to_the_
         &project,
         [
             runs(
-                "echo new | tee command.local out/tracked out/built a; echo a > .gitignore; mv moved.local here; mkdir -p node_modules/x; touch node_modules/x/y",
+                "sed -i s/old/new/ command.local; echo new | tee out/built a | tee -a out/tracked; echo a > .gitignore; mv out/deep/inner here; mkdir -p node_modules/x; touch node_modules/x/y",
             ),
             edits("tool.local", "old", "new"),
         ],
@@ -147,7 +147,7 @@ fn ignored_files_count_only_if_a_file_tool_changed_them_whatever_happens_to_the_
 
     assert_eq!(names(&report["files"]), [".gitignore", "a", "out/built", "out/tracked", "tool.local"], "{results:?}");
     assert_eq!(names(&report["skipped"]), ["here"]);
-    assert_eq!(project.shell("cat tool.local command.local here out/*"), "oldnew\nonly copyold");
+    assert_eq!(project.shell("cat tool.local command.local here out/tracked"), "oldnewonly copyold");
 }
 
 #[test]
@@ -163,7 +163,9 @@ fn a_large_tree_is_not_copied_and_still_comes_back_byte_for_byte() {
         let before = tree(&project);
         play(&project, [runs("echo new | tee src/0/0 src/1/1 windows; mv src/2 two; git add -A; git commit -qm x")]);
         assert!(project.shell("du -sk ~/.lathe/undo | cut -f1").trim().parse::<u32>().unwrap() < 2000, "{set_up}");
-        project.ask(&["undo"]).exits(0);
+        // Also from a subfolder, and whatever has become of the settings.
+        project.write("../home/.lathe/config.toml", "broken");
+        assert_has(&project.ask(&["undo", "--workspace", "src"]).exits(0).stdout, "git's HEAD also moved");
         assert_eq!(tree(&project), before, "{set_up}");
     }
 }
@@ -176,12 +178,12 @@ fn in_a_home_folder_the_data_stays_small_and_leaves_out_secrets_and_lathes_own()
     let run = project.lathe(&model, &["-y", "--json", "--workspace", "../home", "work"]).run().exits(0);
 
     assert_eq!(run.result()["filesChanged"], json!(["huge", "small"]));
-    assert_has(&run.stderr, "undo cannot bring back huge");
+    assert_has(&run.stderr, "undo will skip huge");
     let stored = project.shell("cat ~/.lathe/undo/*/undo.db*");
     assert!(stored.len() < 1 << 20 && !stored.contains("canary"));
     assert_has(
         &project.ask(&["undo", "--workspace", "../home"]).exits(0).stdout,
-        "skip     huge: its content was not saved",
+        "skip     huge: a version of it was not saved",
     );
 }
 
@@ -228,4 +230,59 @@ fn at_a_terminal_undo_lists_its_plan_and_waits_and_obeys_no_escape() {
         assert_eq!((terminal.exit_code(), &*project.read("a")), (0, content));
         assert_lacks(&terminal.screen(), "\x1b");
     }
+}
+
+#[test]
+fn what_undo_has_no_copy_of_is_moved_back_or_left_alone() {
+    let project = project(&[
+        (".gitignore", "*.local\n"),
+        ("app/a.local", "only copy"),
+        ("app/code", "old"),
+        ("lib/f", "old"),
+        ("proj/pyvenv.cfg", ""),
+        ("proj/app.py", "mine"),
+    ]);
+    project.shell("git init -q lib; truncate -s 40M large");
+    let before = tree(&project);
+    let results = play(
+        &project,
+        [
+            runs("rm -r proj"),
+            runs("mv app web; mv lib lib2; mv large larger; echo new > proj/app.py"),
+            edits("web/a.local", "only", "edited"),
+        ],
+    );
+    assert_has(&results[0], "Refused");
+    project.ask(&["undo"]).exits(0);
+    assert_eq!((tree(&project), project.has("lib/.git/HEAD")), (before, true));
+
+    play(&project, [runs("gzip -1 large")]);
+    assert_eq!(names(&project.ask(&["undo", "--json"]).json()["skipped"]), ["large", "large.gz"]);
+    assert!(project.has("large.gz"));
+}
+
+#[test]
+fn a_skipped_file_can_be_undone_later_or_by_force_and_redo_gets_past_it() {
+    let project = project(&[("a", "old"), ("b", "old"), ("c", "old")]);
+    play(&project, [runs("printf new | tee a b c")]);
+    project.shell("printf user | tee a b");
+    project.ask(&["undo"]).exits(0);
+    project.write("a", "new");
+    project.ask(&["undo", "--to", "1"]).exits(0);
+    assert_eq!(project.shell("cat *"), "olduserold");
+    project.ask(&["undo", "--to", "1", "--force"]).exits(0);
+    assert_eq!([project.read("b"), project.read("b.before-undo")], ["old", "user"]);
+
+    project.shell("printf user | tee a b c");
+    project.ask(&["redo"]).exits(0);
+    project.ask(&["redo"]).exits(1);
+}
+
+#[test]
+fn a_command_that_touches_more_than_the_kernel_reports_is_still_the_agents() {
+    let project = project(&[("src/a", "old"), ("many/a", "")]);
+    let flood = runs("seq -f many/%g 9000 | xargs touch; perl -e 'unlink \"src/a\"'");
+    play(&project, [flood, says("Done.").after(meanwhile(&project, "sleep 0.02; touch src/.swap; rm src/.swap"))]);
+    project.ask(&["undo"]).exits(0);
+    assert_eq!(project.shell("ls many src"), "many:\na\n\nsrc:\na\n");
 }

@@ -25,6 +25,10 @@ impl Disk for FakeDisk {
         false
     }
 
+    fn is_ignored(&self, _: &Path) -> bool {
+        false
+    }
+
     fn is_secret(&self, path: &Path) -> bool {
         path.starts_with("/home/u/.ssh")
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{env, fs};
 
 use lathe_config::find_program;
 use lathe_policy::Confinement;
@@ -45,7 +45,7 @@ const SYSTEM_AND_TOOLCHAINS: &str = "
     .cargo .rustup .pyenv .nvm .volta .fnm .bun .deno .rbenv .sdkman .asdf .dotnet go .local/bin .local/lib
     .local/share/mise .local/share/uv .gitconfig .config/git";
 const TOOLCHAIN_VARIABLES: &[&str] =
-    &["CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME", "GOROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
+    &["CARGO_HOME", "RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR", "JAVA_HOME", "GOROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
@@ -70,7 +70,13 @@ pub struct Place {
 }
 
 impl Layout {
-    pub fn new(confinement: Confinement, grounds: &Grounds, git: &GitPlaces, credentials: &Credentials) -> Self {
+    pub fn new(
+        confinement: Confinement,
+        grounds: &Grounds,
+        git: &GitPlaces,
+        credentials: &Credentials,
+        private_temp: Option<&Path>,
+    ) -> Self {
         let mut layout = Self::default();
         let home = grounds.home.as_deref();
         let project = if confinement == Confinement::ReadOnly { Access::Read } else { Access::Write };
@@ -121,7 +127,11 @@ impl Layout {
                 layout.set(allowed.clone(), Access::Read, true);
             }
         }
-        layout.set(private_temp(grounds), Access::Write, true);
+        // Without shared memory, no pool of processes works.
+        let is_free =
+            |folder: &PathBuf| grounds.roots.iter().chain(&grounds.home).all(|place| !place.starts_with(folder));
+        layout.set_found(Some(PathBuf::from("/dev/shm")).filter(is_free), Access::Write, None);
+        layout.set_found(private_temp.map(Path::to_owned), Access::Write, None);
         layout
     }
 
@@ -156,10 +166,6 @@ fn disks() -> impl Iterator<Item = PathBuf> {
         .map(|entry| entry.path())
 }
 
-fn private_temp(grounds: &Grounds) -> PathBuf {
-    grounds.session_folder.join("tmp")
-}
-
 /// Each with its program, and whether it is a folder.
 fn caches(home: Option<&Path>) -> impl Iterator<Item = (&'static str, PathBuf, bool)> {
     home.into_iter().flat_map(|home| {
@@ -182,9 +188,8 @@ pub fn moved_homes(confinement: Confinement, grounds: &Grounds) -> impl Iterator
     })
 }
 
-/// A rule needs something to hold on to, so the caches of installed programs are created first. Returns the private
-/// temp folder.
-pub fn create_folders(confinement: Confinement, grounds: &Grounds) -> io::Result<PathBuf> {
+/// A rule needs something to hold on to, so the caches of installed programs are created first.
+pub fn create_folders(confinement: Confinement, grounds: &Grounds) {
     let home = grounds.home.as_deref().filter(|_| matches!(confinement, Confinement::Workspace { .. }));
     let mut installed = BTreeMap::new();
     for (program, path, is_folder) in caches(home) {
@@ -202,6 +207,4 @@ pub fn create_folders(confinement: Confinement, grounds: &Grounds) -> io::Result
     for folder in moved.chain(moved_homes(confinement, grounds).map(|(_, folder)| folder)) {
         let _ = fs::create_dir_all(folder);
     }
-    let temp = private_temp(grounds);
-    fs::create_dir_all(&temp).map(|()| temp)
 }

@@ -14,6 +14,7 @@ mod sockets;
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::{env, io, thread};
@@ -22,6 +23,7 @@ use lathe_policy::Confinement;
 use rustix::process::Pid;
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 use seccompiler::BpfProgram;
+use tempfile::TempDir;
 
 use crate::spawn::Program;
 pub use credentials::Credentials;
@@ -53,7 +55,7 @@ pub struct Grounds {
     /// The workspace and the folders added to it.
     pub roots: Vec<PathBuf>,
     pub home: Option<PathBuf>,
-    /// Holds the logs of commands, which they may read, and their private temp folder.
+    /// Holds the logs of commands, which they may read.
     pub session_folder: PathBuf,
 }
 
@@ -72,6 +74,8 @@ pub struct Sandbox {
     git: Mutex<GitPlaces>,
     prepared: Mutex<HashMap<Confinement, Arc<Prepared>>>,
     namespaces_fail: OnceLock<()>,
+    /// Not in the session's folder, whose path is too long for a Unix socket.
+    private_temp: OnceLock<TempDir>,
 }
 
 /// What this machine can do.
@@ -97,8 +101,8 @@ struct Prepared {
 impl Sandbox {
     /// Nothing is prepared until a command needs it.
     pub fn new(grounds: Grounds, credentials: Credentials) -> Self {
-        let (git, prepared, namespaces_fail) = Default::default();
-        Self { grounds, credentials, git, prepared, namespaces_fail }
+        let (git, prepared, namespaces_fail, private_temp) = Default::default();
+        Self { grounds, credentials, git, prepared, namespaces_fail, private_temp }
     }
 
     pub fn works() -> bool {
@@ -154,7 +158,7 @@ impl Sandbox {
 
     fn layout(&self, confinement: Confinement) -> Layout {
         let git = self.git.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Layout::new(confinement, &self.grounds, &git, &self.credentials)
+        Layout::new(confinement, &self.grounds, &git, &self.credentials, self.private_temp.get().map(TempDir::path))
     }
 
     fn prepare(&self, confinement: Confinement) -> io::Result<Arc<Prepared>> {
@@ -164,7 +168,18 @@ impl Sandbox {
         if let Some(prepared) = cached.as_ref().filter(|prepared| is_current(prepared)) {
             return Ok(prepared.clone());
         }
-        let private_temp = layout::create_folders(confinement, &self.grounds)?;
+        layout::create_folders(confinement, &self.grounds);
+        let private_temp = match self.private_temp.get() {
+            Some(folder) => folder,
+            None => {
+                let folder = tempfile::Builder::new()
+                    .prefix("lathe-")
+                    .permissions(PermissionsExt::from_mode(0o700))
+                    .tempdir()?;
+                self.private_temp.get_or_init(|| folder)
+            }
+        };
+        let private_temp = private_temp.path().to_owned();
         let layout = self.layout(confinement);
         let namespace = match cached.filter(|old| old.layout == layout).and_then(|old| old.namespace.clone()) {
             None if self.namespaces_fail.get().is_none() => {

@@ -77,10 +77,15 @@ pub fn uncommitted(folder: &Path, untracked: bool) -> io::Result<Vec<String>> {
     Ok(wanted.filter_map(|line| line.get(3..)).map(|name| String::from_utf8_lossy(name).into()).collect())
 }
 
+pub(crate) fn head(git_folder: &Path) -> io::Result<String> {
+    let id = output(command(git_folder)?.args(["--git-dir=.", "rev-parse", "HEAD"]), b"")?;
+    Ok(String::from_utf8_lossy(&id).trim().to_owned())
+}
+
 /// Hands over each object's size, and with `contents` its bytes. An object that is missing gives `None`.
 pub(crate) fn read_objects(
     git_folder: &Path,
-    ids: impl Iterator<Item = ObjectId>,
+    ids: impl Iterator<Item = impl std::fmt::Display>,
     contents: bool,
     mut take: impl FnMut(Option<(u64, Vec<u8>)>),
 ) -> io::Result<()> {

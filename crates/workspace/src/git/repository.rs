@@ -1,5 +1,6 @@
 //! Where a repository keeps its own files. Found by reading them, which is quicker and safer than asking git.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::entries;
 use crate::resolve;
 
+const MAX_BRANCHES: usize = 2000;
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,6 +98,27 @@ impl Repository {
             || [self.common_folder.join("info/attributes"), user_folder().join("attributes")]
                 .iter()
                 .any(|file| file.exists())
+    }
+
+    /// The commits that its local and remote branches are at.
+    pub(crate) fn branch_tips(&self) -> BTreeSet<String> {
+        let packed = read(&self.common_folder.join("packed-refs"));
+        let mut tips: Vec<_> = packed
+            .lines()
+            .filter(|line| !line.contains(" refs/tags/"))
+            .filter_map(|line| Some(line.split_once(" refs/")?.0.to_owned()))
+            .collect();
+        let mut unvisited = vec![self.git_folder.join("HEAD")];
+        unvisited.extend(["refs/heads", "refs/remotes"].map(|kind| self.common_folder.join(kind)));
+        while let Some(path) = unvisited.pop().filter(|_| tips.len() < MAX_BRANCHES) {
+            match fs::read_dir(&path) {
+                Ok(entries) => {
+                    unvisited.extend(entries.flatten().map(|entry| entry.path()).filter(|path| !path.is_symlink()))
+                }
+                Err(_) => tips.push(read(&path).trim().to_owned()),
+            }
+        }
+        tips.into_iter().filter(|tip| !tip.is_empty() && tip.bytes().all(|digit| digit.is_ascii_hexdigit())).collect()
     }
 
     /// Its own folders, with those of its submodules and other worktrees.

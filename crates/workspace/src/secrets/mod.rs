@@ -73,7 +73,8 @@ impl Secrets {
     }
 
     /// `text` with the values in place of their placeholders, for writing to `files`. The error is for the model.
-    pub fn reveal(&self, text: &str, files: &[PathBuf]) -> Result<String, String> {
+    /// `copied` is told of each value that those files do not hold yet.
+    pub fn reveal(&self, text: &str, files: &[PathBuf], copied: &dyn Fn(&str)) -> Result<String, String> {
         if placeholders(text).next().is_none() {
             return Ok(text.to_owned());
         }
@@ -100,7 +101,12 @@ impl Secrets {
                         "{written} is a provider's key, which lathe copies into no file. Nothing was changed."
                     ));
                 }
-                Some(value) => value,
+                Some(value) => {
+                    if !present.contains(value) {
+                        copied(written);
+                    }
+                    value
+                }
                 None => {
                     return Err(format!(
                         "{written} stands for no secret known here; read the file that it came from again. Nothing was changed."

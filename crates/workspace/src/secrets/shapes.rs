@@ -16,11 +16,10 @@ const TOKENS: &[(&[&str], usize)] = &[
 ];
 const SECRET_WORDS: &[&str] =
     &["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "CREDENTIALS", "AUTH"];
-/// A variable whose name ends so says something about a secret, and is none.
-const OTHER_ENDINGS: &[&str] = &[
-    "FILE", "PATH", "DIR", "URL", "URI", "NAME", "ID", "SOCK", "TYPE", "TTL", "HOST", "DOMAIN", "USER", "PROVIDER",
-    "HEADER",
-];
+const SOLID_TOKENS: &[&str] = &["hf_", "npm_", "r8_", "gsk_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"];
+/// What may follow the telling word in a name, besides a number. `KEY_VAULT_REGION` is no secret.
+const QUALIFIERS: &[&str] =
+    &["BASE", "VALUE", "PROD", "PRODUCTION", "STAGING", "DEV", "TEST", "LIVE", "OLD", "NEW", "B64"];
 
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let mut found: Vec<_> = runs(text, 0..text.len(), |byte| is_in_name(byte) || b"-.".contains(&byte))
@@ -34,17 +33,16 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
 
 /// The parts of a variable's value to mask wherever they turn up.
 pub fn secrets_in_variable<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a str> {
-    let lines = value.lines().map(str::trim).filter(|line| !line.starts_with(['/', '-']));
+    let lines = value.lines().map(str::trim).filter(|line| !line.starts_with(['/', '-']) && !line.contains("://"));
     let whole = is_secret_name(name).then_some(lines).into_iter().flatten();
     whole.chain(url_passwords(value).map(|place| &value[place])).filter(|part| is_unguessable(part))
 }
 
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_uppercase();
-    let words = || name.split('_');
-    words().any(|word| SECRET_WORDS.contains(&word) || word.ends_with("PASSWORD"))
-        && !words().any(|word| word == "PUBLIC")
-        && !words().next_back().is_some_and(|last| OTHER_ENDINGS.contains(&last))
+    let is_qualifier = |word: &&str| QUALIFIERS.contains(word) || word.bytes().all(|byte| byte.is_ascii_digit());
+    let last = name.rsplit('_').find(|word| !is_qualifier(word)).unwrap_or_default();
+    (SECRET_WORDS.contains(&last) || last.ends_with("PASSWORD")) && !name.contains("PUBLIC")
 }
 
 /// To mask `postgres` or `changeme` everywhere would make code unreadable, and would protect nothing.
@@ -78,7 +76,13 @@ fn token(text: &str, place: Range<usize>) -> Option<Range<usize>> {
         rest.bytes().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase()) || !rest.contains(['-', '_', '.'])
     };
     let has_start = |(starts, least): &(&[&str], usize)| {
-        starts.iter().filter_map(|start| word.strip_prefix(start)).any(|rest| rest.len() >= *least && is_random(rest))
+        let fits = |start: &&str| {
+            // Names in code start with these too, and go on in words.
+            let is_solid =
+                |rest: &str| !SOLID_TOKENS.contains(start) || rest.bytes().all(|byte| byte.is_ascii_alphanumeric());
+            word.strip_prefix(start).is_some_and(|rest| rest.len() >= *least && is_random(rest) && is_solid(rest))
+        };
+        starts.iter().any(fits)
     };
     let is_aws = word.len() == 20
         && (word.starts_with("AKIA") || word.starts_with("ASIA"))
@@ -91,8 +95,10 @@ fn token(text: &str, place: Range<usize>) -> Option<Range<usize>> {
 fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
     memmem::find_iter(text.as_bytes(), "://").filter_map(|at| {
         let rest = &text[at + 3..];
-        let authority = &rest[..rest.find(|c: char| c.is_whitespace() || "/\"'`<>".contains(c)).unwrap_or(rest.len())];
-        let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
+        let authority =
+            &rest[..rest.find(|c: char| c.is_whitespace() || "/?#\"'`<>".contains(c)).unwrap_or(rest.len())];
+        let (user, password) =
+            authority.rsplit_once('@').filter(|(_, host)| !host.starts_with("sha256:"))?.0.split_once(':')?;
         let start = at + 3 + user.len() + 1;
         (password.len() >= 6
             && !password.contains(['$', '{'])
@@ -135,6 +141,18 @@ fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
         let body = &text.as_bytes()[at..text.len().min(at + LONGEST_KEY)];
         let end = at + memmem::find(body, b"-END ").unwrap_or(body.len());
         let lines = runs(text, at..end, |byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
-        lines.filter(|line| line.len() >= 20)
+        // Its lines are long and follow each other, which code that only mentions a key does not.
+        let (mut last_end, mut has_begun) = (at, false);
+        lines.filter(move |line| {
+            let is_of_key = if has_begun {
+                line.len() >= 12 && line.start - last_end < 100
+            } else {
+                line.len() >= 40 && line.start - last_end < 200
+            };
+            if is_of_key {
+                (last_end, has_begun) = (line.end, true);
+            }
+            is_of_key
+        })
     })
 }

@@ -16,12 +16,16 @@ pub struct Attribution {
     pub by_user: HashSet<PathBuf>,
     /// Those two may lack a later touch of a path that they have.
     pub has_gaps: bool,
+    /// A tool touched more than the kernel would list.
+    pub lacks_agents: bool,
 }
 
 impl Attribution {
     pub fn author(&self, path: &Path) -> Author {
         let is_in = |touched: &HashSet<PathBuf>| path.ancestors().any(|holder| touched.contains(holder));
-        let is_heard = self.by_agent.contains(path) && !self.has_gaps;
+        // A deletion has no time of its own, and the user's would have been heard.
+        let is_unheard_deletion = || self.lacks_agents && !is_in(&self.by_user) && Stamp::now(path).is_none();
+        let is_heard = !self.has_gaps && (self.by_agent.contains(path) || is_unheard_deletion());
         let is_agents_time = (!is_heard).then(|| self.changed_at(path)).flatten().map(|time| self.is_in_a_window(time));
         let by_user = is_in(&self.by_user) || is_agents_time == Some(false);
         let by_agent = self.by_agent.contains(path) || (is_agents_time == Some(true) && !by_user);
@@ -50,7 +54,7 @@ impl Attribution {
         own.or_else(|| path.ancestors().filter(|_| !is_heard).find_map(recent))
     }
 
-    fn is_in_a_window(&self, time: i64) -> bool {
+    pub fn is_in_a_window(&self, time: i64) -> bool {
         // Some file systems cut times to whole seconds.
         let latest = if time % 1_000_000_000 == 0 { time + 999_999_999 } else { time };
         self.windows

@@ -25,7 +25,7 @@ impl History {
     /// Keeps the newest turns that fit in half the cap, and always the last.
     pub(super) fn collect(mut self) -> Result<(), UndoError> {
         // A turn under way needs blobs that nothing names yet.
-        if Record::open_folders(&self.scope.archive_folder).next().is_some() {
+        if self.has_open_turns() {
             return Ok(());
         }
         let mut needed: HashSet<_> =

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use lathe_store::{Archive, ArchivedTurn, BlobId};
 
 use super::record::{Record, SNAPSHOT};
-use super::{Author, Change, Kind, Scope, State, UndoError, contents};
+use super::{Author, Change, Kind, Move, Scope, State, TurnChanges, UndoError, contents};
 use crate::versions::Stamp;
 
 pub struct History {
@@ -22,6 +22,8 @@ pub struct Plan {
     pub is_redo: bool,
     /// In order of their paths.
     pub steps: Vec<Step>,
+    /// Made after the steps.
+    pub moves: Vec<Move>,
     pub skipped: Vec<Skip>,
 }
 
@@ -29,6 +31,8 @@ pub struct Step {
     pub path: PathBuf,
     pub from: Option<State>,
     pub to: Option<State>,
+    /// The present file is not the turn's, or is not saved, so it is kept under another name.
+    pub keeps_present: bool,
     /// The file when it was looked at.
     pub(super) stamp: Option<Stamp>,
 }
@@ -52,8 +56,8 @@ impl std::fmt::Display for SkipReason {
         out.write_str(match self {
             Self::ChangedSince(_) => "it has changed since",
             Self::UsersChange => "it was changed during the turn while no tool was running",
-            Self::MovedIn => "it was moved here from a place that undo does not cover",
-            Self::NotSaved => "its content was not saved, being too large or unreadable",
+            Self::MovedIn => "it may be the only copy of something that undo does not cover",
+            Self::NotSaved => "a version of it was not saved, being too large or unreadable",
             Self::Failed(error) => error,
         })
     }
@@ -66,11 +70,18 @@ impl History {
         let turn = File::create(scope.archive_folder.join("lock"))?;
         turn.lock()?;
         for record in Record::open_folders(&scope.archive_folder).filter_map(Record::abandoned) {
-            record.finish(&scope, &mut archive, drop)?;
+            // One that cannot be finished must not stand in the way of every later turn.
+            let folder = record.snapshot_file().with_file_name("");
+            record.finish(&scope, &mut archive, drop).map(drop).or_else(|_| std::fs::remove_dir_all(folder))?;
             // After a power cut it could name blobs that never reached the disk.
             let _ = std::fs::remove_file(scope.archive_folder.join(SNAPSHOT));
         }
         Ok(Self { scope, archive, _turn: turn })
+    }
+
+    /// Whether a run is changing files here.
+    pub fn has_open_turns(&self) -> bool {
+        Record::open_folders(&self.scope.archive_folder).next().is_some()
     }
 
     pub(super) fn into_archive(self) -> Archive {
@@ -83,6 +94,10 @@ impl History {
     }
 
     pub fn changes(&self, turn: u32) -> Result<Vec<Change>, UndoError> {
+        Ok(self.read(turn)?.changes)
+    }
+
+    fn read(&self, turn: u32) -> Result<TurnChanges, UndoError> {
         Ok(postcard::from_bytes(&self.archive.changes(turn)?)?)
     }
 
@@ -103,14 +118,17 @@ impl History {
         Ok(made)
     }
 
-    /// The turns that stand, the newest first: the last, or all back to `to`.
-    pub fn standing(&self, to: Option<u32>, session_id: Option<&str>) -> Result<Vec<ArchivedTurn>, UndoError> {
+    /// The newest first: the last turn that stands, or all back to `to`, also those that are undone.
+    pub fn back_to(&self, to: Option<u32>, session_id: Option<&str>) -> Result<Vec<ArchivedTurn>, UndoError> {
         let mut turns = self.turns()?;
         if let Some(to) = to.filter(|to| turns.iter().all(|turn| turn.number != *to)) {
             return Err(UndoError::Nothing(format!("there is no turn {to} here; `lathe undo --list` shows the turns")));
         }
+        if let Some(id) = session_id.filter(|id| turns.iter().all(|turn| turn.session_id != *id)) {
+            return Err(UndoError::Nothing(format!("no session `{id}` has changed files here; check the id")));
+        }
         turns.retain(|turn| {
-            turn.undone_by.is_none()
+            (to.is_some() || turn.undone_by.is_none())
                 && turn.number >= to.unwrap_or(0)
                 && session_id.is_none_or(|id| id == turn.session_id)
         });
@@ -125,14 +143,23 @@ impl History {
         Ok(turns.into_iter().rev().filter(|turn| last.is_some() && turn.undone_by == last).collect())
     }
 
-    pub fn plan(&self, turns: Vec<ArchivedTurn>, is_redo: bool) -> Result<Plan, UndoError> {
-        let (mut steps, mut skipped) = (BTreeMap::<PathBuf, Step>::new(), BTreeMap::new());
+    /// With `force`, a file that would be skipped gets its earlier content too, if that was saved.
+    pub fn plan(&self, mut turns: Vec<ArchivedTurn>, is_redo: bool, force: bool) -> Result<Plan, UndoError> {
+        let (mut steps, mut skipped, mut moves) = (BTreeMap::<PathBuf, Step>::new(), BTreeMap::new(), Vec::new());
         for turn in &turns {
-            for change in self.changes(turn.number)? {
+            let recorded = self.read(turn.number)?;
+            // A turn that is undone is gone through again only for what was skipped then.
+            let is_retry = !is_redo && turn.undone_by.is_some();
+            let oriented = recorded
+                .moves
+                .into_iter()
+                .map(|Move { from, to }| if is_redo { Move { from, to } } else { Move { from: to, to: from } });
+            moves.extend(oriented.filter(|moved| !is_retry || moved.from.exists()));
+            for change in recorded.changes {
                 let (from, to) = if is_redo { (change.before, change.after) } else { (change.after, change.before) };
                 let step = steps.entry(change.path.clone()).or_insert_with(|| {
                     let (now, stamp) = contents::identify(&change.path).unzip();
-                    Step { path: change.path.clone(), from: now, to: now, stamp }
+                    Step { path: change.path.clone(), from: now, to: now, keeps_present: false, stamp }
                 });
                 let reason = match change.author {
                     _ if step.to == to && to.is_none_or(|to| to.is_saved()) => continue,
@@ -145,16 +172,27 @@ impl History {
                         continue;
                     }
                 };
-                if change.is_of_a_file() && !(is_redo && change.author != Author::Agent) {
+                let is_file = |state: Option<State>| state.is_none_or(|state| state.kind != Kind::Folder);
+                if force
+                    && change.author != Author::User
+                    && to.is_some_and(|to| to.content.is_some())
+                    && is_file(step.from)
+                {
+                    (step.to, step.keeps_present) = (to, step.from.is_some());
+                } else if change.is_of_a_file() && !is_retry && !(is_redo && change.author != Author::Agent) {
                     skipped.entry(change.path).or_insert(reason);
                 }
             }
         }
-        let steps = steps.into_values().filter(|step| step.from != step.to).collect();
+        let steps: Vec<_> = steps.into_values().filter(|step| step.from != step.to).collect();
+        if !is_redo && (steps.is_empty() || turns.iter().any(|turn| turn.undone_by.is_none())) {
+            turns.retain(|turn| turn.undone_by.is_none());
+        }
         Ok(Plan {
             turns,
             is_redo,
             steps,
+            moves,
             skipped: skipped.into_iter().map(|(path, reason)| Skip { path, reason }).collect(),
         })
     }

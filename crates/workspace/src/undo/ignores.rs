@@ -8,19 +8,25 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use crate::git::Repository;
 
 const GENERATED_FOLDERS: &[&str] = &["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
-/// A folder with one of these is a cache or a virtual environment.
-const GENERATED_MARKS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
+pub const CACHE_MARK: &str = "CACHEDIR.TAG";
+pub const VENV_MARK: &str = "pyvenv.cfg";
+/// People also make a virtual environment of their project's own folder, so only these count.
+const VENV_ENTRIES: &[&str] =
+    &["bin", "etc", "include", "lib", "lib64", "share", ".gitignore", ".lock", VENV_MARK, CACHE_MARK];
 
-pub fn is_generated_folder(folder: &Path) -> bool {
-    has_generated_name(folder) || GENERATED_MARKS.iter().any(|mark| folder.join(mark).exists())
+/// Whether tools have made all that is at `path`, and can make it again.
+pub fn is_generated(path: &Path, root: &Path) -> bool {
+    has_generated_name(path)
+        || (is_venv_entry(path) && path.parent() != Some(root) && path.with_file_name(VENV_MARK).exists())
+        || (path.join(CACHE_MARK).exists() && !path.join(VENV_MARK).exists())
 }
 
 pub fn has_generated_name(folder: &Path) -> bool {
     GENERATED_FOLDERS.iter().any(|name| folder.ends_with(name))
 }
 
-pub fn is_generated_mark(name: &[u8]) -> bool {
-    GENERATED_MARKS.iter().any(|mark| mark.as_bytes() == name)
+pub fn is_venv_entry(path: &Path) -> bool {
+    VENV_ENTRIES.iter().any(|name| path.ends_with(name))
 }
 
 type Rules = LazyLock<Gitignore, Box<dyn FnOnce() -> Gitignore + Send>>;

@@ -5,6 +5,7 @@
 
 mod attribution;
 mod collect;
+mod compare;
 mod contents;
 mod diff;
 mod history;
@@ -26,10 +27,11 @@ use serde::{Deserialize, Serialize};
 
 pub use diff::FileDiff;
 pub use history::{History, Plan, Skip, SkipReason, Step};
-pub use ignores::is_generated_folder;
+pub use ignores::is_generated;
 pub use lathe_store::ArchivedTurn;
 pub use record::Recorded;
 pub use recorder::{Recorder, Scope};
+pub use restore::KEPT_ENDING;
 
 /// Of a larger file, a change is noticed and cannot be taken back.
 const MAX_FILE_BYTES: u64 = crate::MAX_EDITABLE_BYTES;
@@ -53,6 +55,21 @@ pub enum UndoError {
 }
 
 /// This and the types in it are a stored format: a change needs a migration.
+#[derive(Serialize, Deserialize)]
+struct TurnChanges {
+    changes: Vec<Change>,
+    moves: Vec<Move>,
+}
+
+/// Something ignored, or too large to save, that has only changed its place: a nested `.git`, say.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Move {
+    #[serde(with = "crate::paths::as_bytes")]
+    pub from: PathBuf,
+    #[serde(with = "crate::paths::as_bytes")]
+    pub to: PathBuf,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     #[serde(with = "crate::paths::as_bytes")]
@@ -67,7 +84,7 @@ pub enum Author {
     Agent,
     User,
     Both,
-    /// The agent moved it here from a place that undo does not cover, so this may be its only copy.
+    /// The agent moved or made it from something that undo does not cover, so this may be the only copy.
     MovedIn,
 }
 

@@ -2,7 +2,7 @@
 //!
 //! All that is learned goes to a log first, so that another process can finish the record of a run that was killed.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::attribution::Attribution;
 use super::scan::Scan;
-use super::snapshot::{Lookup, Snapshot, Source};
-use super::{Author, Change, Kind, MAX_COPIED_BYTES, Scope, State, UndoError, contents};
+use super::snapshot::Snapshot;
+use super::{Author, Scope, State, UndoError};
 use crate::git::Repository;
 use crate::versions::Stamp;
 
@@ -37,7 +37,9 @@ pub enum Note {
         by_agent: bool,
         paths: Vec<OsString>,
     },
-    MissedTouches,
+    MissedTouches {
+        by_agent: bool,
+    },
     /// A file tool is about to change this path for the first time.
     Saved {
         path: OsString,
@@ -50,6 +52,8 @@ pub struct Saved {
     pub found: Option<(State, Stamp)>,
     /// The snapshot is older, and so knows better what the turn began with.
     pub follows_snapshot: bool,
+    /// A tool of this turn made the file.
+    pub is_new: bool,
 }
 
 pub struct Record {
@@ -139,27 +143,9 @@ impl Record {
             Note::Touched { by_agent: false, paths } => {
                 attribution.by_user.extend(paths.into_iter().map(PathBuf::from))
             }
-            Note::MissedTouches => attribution.has_gaps = true,
+            Note::MissedTouches { by_agent: true } => attribution.lacks_agents = true,
+            Note::MissedTouches { by_agent: false } => attribution.has_gaps = true,
             Note::Saved { path, before } => drop(self.saved.insert(path.into(), before)),
-        }
-    }
-
-    /// Whether nothing was at `path` when the turn first changed things.
-    pub fn was_absent(&self, path: &Path) -> bool {
-        matches!(self.origin(path), Origin::Known(None))
-    }
-
-    fn origin(&self, path: &Path) -> Origin<'_> {
-        let saved = self.saved.get(path);
-        let snapshot = self.snapshot.as_ref().filter(|_| saved.is_none_or(|saved| saved.follows_snapshot));
-        let stamp = saved.and_then(|saved| saved.found).map(|(_, stamp)| stamp);
-        match (snapshot.map_or(Lookup::OutOfScope, |snapshot| snapshot.lookup(path)), saved) {
-            (Lookup::Found(entry), _) if entry.source != Source::Nowhere || stamp != Some(entry.stamp) => {
-                Origin::Snapshot(entry)
-            }
-            (Lookup::Absent, _) => Origin::Known(None),
-            (_, Some(saved)) => Origin::Known(saved.found),
-            (_, None) => Origin::Unknown,
         }
     }
 
@@ -170,28 +156,32 @@ impl Record {
         archive: &mut Archive,
         new_repositories: impl FnOnce(Vec<Repository>),
     ) -> Result<Recorded, UndoError> {
-        let mut paths: BTreeSet<_> = self.saved.keys().cloned().collect();
-        if let Some(snapshot) = &self.snapshot {
-            let scope = Scope { roots: self.roots.clone(), ..scope.clone() };
-            let now = Scan { scope: &scope, earlier: Some(snapshot), watcher: None, cancelled: &|| false }.run()?;
-            paths.extend(snapshot.differences(&now));
-            let is_new = |found: &Repository| {
+        let scope = Scope { roots: self.roots.clone(), ..scope.clone() };
+        // A tree that has grown too large to walk is still compared file by file.
+        let scan =
+            |snapshot| Scan { scope: &scope, earlier: Some(snapshot), watcher: None, cancelled: &|| false }.run().ok();
+        let now = self.snapshot.as_ref().and_then(scan);
+        if let Some((snapshot, now)) = self.snapshot.as_ref().zip(now.as_ref()) {
+            let is_new = |found: &&Repository| {
                 self.attribution.author(&found.top.join(".git")) == Author::Agent
-                    && snapshot.repositories.iter().all(|(known, _)| known != found)
+                    && snapshot.repositories.iter().all(|(known, _)| known != *found)
             };
-            new_repositories(now.repositories.into_iter().map(|(repository, _)| repository).filter(is_new).collect());
+            new_repositories(
+                now.repositories.iter().map(|(repository, _)| repository).filter(is_new).cloned().collect(),
+            );
         }
-        let changes = self.changes(paths, archive)?;
+        let turn = self.compare(now.as_ref(), archive)?;
+        let changes = &turn.changes;
         let agents = || changes.iter().filter(|change| change.author != Author::User);
         let files = || agents().filter(|change| change.is_of_a_file());
-        let number = agents().next().map(|_| {
-            archive.add_turn(&self.session_id, &self.prompt, &postcard::to_stdvec(&changes)?).map_err(UndoError::from)
-        });
+        let has_changes = agents().next().is_some() || !turn.moves.is_empty();
+        let body = postcard::to_stdvec(&turn)?;
+        let number = has_changes.then(|| archive.add_turn(&self.session_id, &self.prompt, self.moved_head(), &body));
         let recorded = Recorded {
             number: number.transpose()?,
             files: files().map(|change| change.path.clone()).collect(),
             unsaved: files()
-                .filter(|change| change.before.is_some_and(|state| !state.is_saved()))
+                .filter(|change| !change.is_saved() && change.before.is_some())
                 .map(|change| change.path.clone())
                 .collect(),
         };
@@ -199,71 +189,13 @@ impl Record {
         Ok(recorded)
     }
 
-    fn changes(&self, paths: BTreeSet<PathBuf>, archive: &mut Archive) -> Result<Vec<Change>, UndoError> {
-        let origins: Vec<_> = paths.iter().map(|path| self.origin(path)).collect();
-        let entries: Vec<_> = origins
-            .iter()
-            .filter_map(|origin| if let Origin::Snapshot(entry) = origin { Some(*entry) } else { None })
-            .collect();
-        let mut in_snapshot = self
-            .snapshot
-            .as_ref()
-            .map(|snapshot| snapshot.states(&entries, archive))
-            .transpose()?
-            .into_iter()
-            .flatten();
-        let mut found: Vec<_> = paths.iter().map(|path| contents::look(path)).collect();
-        let has_content = |(state, _): &(State, Stamp)| matches!(state.kind, Kind::File | Kind::Link);
-        let files: Vec<_> = paths
-            .iter()
-            .zip(&found)
-            .filter_map(|(path, found)| Some((path.clone(), found.filter(has_content)?.0.size)))
-            .collect();
-        let ids = contents::save_all(&files, MAX_COPIED_BYTES, archive, &|| false)?;
-        found
-            .iter_mut()
-            .flatten()
-            .filter(|found| has_content(found))
-            .zip(ids)
-            .for_each(|((state, _), id)| state.content = id);
-
-        let (mut changes, mut restorable_inodes) = (Vec::new(), HashSet::new());
-        for ((path, origin), after) in paths.iter().zip(origins).zip(found) {
-            let before = match origin {
-                Origin::Snapshot(entry) => in_snapshot.next().map(|state| (state, entry.stamp)),
-                Origin::Known(before) => before,
-                Origin::Unknown => continue,
-            };
-            let state = |side: Option<(State, Stamp)>| side.map(|(state, _)| state);
-            let is_same =
-                state(before) == state(after) && (before == after || state(after).is_none_or(|state| state.is_saved()));
-            let author = if is_same { Author::Agent } else { self.attribution.author(path) };
-            let inode = |side: Option<(State, Stamp)>| {
-                side.filter(|(state, _)| state.kind != Kind::Folder).map(|(_, stamp)| stamp.inode)
-            };
-            restorable_inodes.extend(inode(before.filter(|(state, _)| state.is_saved() && author == Author::Agent)));
-            if !is_same {
-                let arrived = inode(after).filter(|_| inode(after) != inode(before));
-                changes
-                    .push((Change { path: path.clone(), before: state(before), after: state(after), author }, arrived));
-            }
-        }
-        let judge = |(change, arrived): (Change, Option<u64>)| {
-            let is_foreign = arrived.is_some_and(|inode| {
-                !restorable_inodes.contains(&inode) && !self.attribution.was_born_in_a_window(&change.path)
-            });
-            Change {
-                author: if is_foreign && change.author == Author::Agent { Author::MovedIn } else { change.author },
-                ..change
-            }
-        };
-        Ok(changes.into_iter().map(judge).collect())
+    fn moved_head(&self) -> bool {
+        let mut repositories = self.snapshot.iter().flat_map(|snapshot| &snapshot.repositories);
+        repositories.any(|(repository, _)| {
+            Stamp::now(&repository.git_folder.join("logs/HEAD")).is_some_and(|log| {
+                log.changed_at >= self.snapshot.as_ref().map_or(0, |snapshot| snapshot.taken_at)
+                    && self.attribution.is_in_a_window(log.changed_at)
+            })
+        })
     }
-}
-
-/// What a path held when the turn began.
-enum Origin<'a> {
-    Snapshot(&'a super::snapshot::Entry),
-    Known(Option<(State, Stamp)>),
-    Unknown,
 }

@@ -98,7 +98,11 @@ impl Recorder {
                         false
                     })?[0];
             }
-            let before = Saved { found, follows_snapshot: open.record.snapshot.is_some() };
+            let before = Saved {
+                found,
+                follows_snapshot: open.record.snapshot.is_some(),
+                is_new: open.record.attribution.was_born_in_a_window(path),
+            };
             open.record.note(Note::Saved { path: path.into(), before })?;
             open.followed.insert(path.to_owned(), file_stamp(path));
         }
@@ -197,7 +201,7 @@ impl Open {
         if !paths.is_empty() {
             self.record.note(Note::Touched { by_agent, paths: paths.into_iter().collect() })?;
         }
-        if has_missed_some { self.record.note(Note::MissedTouches) } else { Ok(()) }
+        if has_missed_some { self.record.note(Note::MissedTouches { by_agent }) } else { Ok(()) }
     }
 }
 

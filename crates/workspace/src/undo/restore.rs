@@ -1,19 +1,23 @@
 //! Carrying out a plan. Only content that is in the archive is ever replaced, so each step can be reversed, and a
 //! plan that was cut short is finished by making it again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use super::{History, Kind, Plan, Skip, SkipReason, State, Step, UndoError, as_path, contents};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+
+use super::{History, Kind, Move, Plan, Skip, SkipReason, State, Step, UndoError, as_path, contents};
 use crate::commit::copy_metadata;
 use crate::resolve_parent;
 
+pub const KEPT_ENDING: &str = "before-undo";
+
 impl History {
-    /// Steps that fail move to the plan's skipped files. A plan of which nothing could be done leaves its turns as
-    /// they are, so that trying again does not reach further back.
+    /// Steps that fail move to the plan's skipped files. An undo that failed or did nothing leaves its turns
+    /// standing, so that trying again does not reach further back.
     pub fn apply(&mut self, plan: &mut Plan) -> Result<(), UndoError> {
         let mut failures = BTreeMap::new();
         for step in plan.steps.iter().filter(|step| step.from.is_none_or(|from| from.kind != Kind::Folder)) {
@@ -34,15 +38,32 @@ impl History {
                 modes.insert(&step.path, to.mode);
             }
         }
+        plan.moves.retain(|Move { from, to }| {
+            let moved = fs::create_dir_all(to.with_file_name("")).and_then(|()| rename(from, to));
+            moved
+                .map_err(|error| {
+                    failures.insert(from.clone(), SkipReason::Failed(format!("it cannot be moved: {error}")))
+                })
+                .is_ok()
+        });
+        // What has moved out may have left them empty.
+        let mut stay = HashSet::new();
+        for step in plan.steps.iter().rev().filter(|step| step.to.is_none() && !step.is_of_a_file()) {
+            stay.extend((fs::remove_dir(&step.path).is_err() && step.path.exists()).then(|| step.path.clone()));
+        }
         for (folder, mode) in
             modes.into_iter().rev().filter(|(folder, _)| folder.symlink_metadata().is_ok_and(|found| found.is_dir()))
         {
             let _ = fs::set_permissions(folder, Permissions::from_mode(mode));
         }
-        plan.steps.retain(|step| !failures.contains_key(&step.path));
+        let has_failed = plan.steps.iter().any(|step| matches!(failures.get(&step.path), Some(SkipReason::Failed(_))));
+        plan.steps.retain(|step| !failures.contains_key(&step.path) && !stay.contains(&step.path));
         plan.skipped.extend(failures.into_iter().map(|(path, reason)| Skip { path, reason }));
-        if plan.skipped.is_empty() || plan.steps.iter().any(Step::is_of_a_file) {
-            self.archive.set_undone(&Vec::from_iter(plan.turns.iter().map(|turn| turn.number)), !plan.is_redo)?;
+        let has_done_something =
+            plan.skipped.is_empty() || !plan.moves.is_empty() || plan.steps.iter().any(Step::is_of_a_file);
+        if plan.is_redo || (has_done_something && !has_failed) {
+            let turns = plan.turns.iter().filter(|turn| turn.undone_by.is_some() == plan.is_redo);
+            self.archive.set_undone(&Vec::from_iter(turns.map(|turn| turn.number)), !plan.is_redo)?;
         }
         Ok(())
     }
@@ -80,10 +101,16 @@ impl History {
     }
 }
 
+/// Replaces nothing.
+fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    Ok(renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
+}
+
 /// Clears the way where a rename cannot.
 fn remove(step: &Step) -> io::Result<()> {
     let is_folder = |state: Option<State>| state.map(|state| state.kind == Kind::Folder);
     match (is_folder(step.from), is_folder(step.to)) {
+        _ if step.keeps_present => rename(&step.path, &step.path.with_added_extension(KEPT_ENDING)),
         // It stays for the ignored files in it, or the user's.
         (Some(true), None) => fs::remove_dir(&step.path)
             .or_else(|error| if error.kind() == io::ErrorKind::DirectoryNotEmpty { Ok(()) } else { Err(error) }),

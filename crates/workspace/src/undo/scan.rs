@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, statat};
 
-use super::ignores::{Ignores, has_generated_name, is_generated_mark};
+use super::ignores::{CACHE_MARK, Ignores, VENV_MARK, has_generated_name, is_venv_entry};
 use super::snapshot::{Entry, Snapshot, Source};
 use super::watch::Watcher;
 use super::{Kind, Scope, UndoError, as_bytes, as_path};
@@ -91,7 +91,8 @@ impl<'a> Walk<'a> {
         if has(&entries, b".gitignore") {
             around.ignores = around.ignores.inside(folder);
         }
-        around.is_ignored |= !is_root && entries.iter().any(|entry| is_generated_mark(&entry.name));
+        let is_venv = !is_root && has(&entries, VENV_MARK.as_bytes());
+        around.is_ignored |= !is_root && !is_venv && has(&entries, CACHE_MARK.as_bytes());
 
         let earlier = self.scan.earlier.and_then(|earlier| earlier.folders.get(&path));
         let tracked = |path: &[u8]| {
@@ -107,7 +108,10 @@ impl<'a> Walk<'a> {
             let is_folder = entry.kind == Kind::Folder;
             let by_rules = || {
                 let child = as_path(&child);
-                around.is_ignored || (is_folder && has_generated_name(child)) || around.ignores.has(child, is_folder)
+                around.is_ignored
+                    || (is_folder && has_generated_name(child))
+                    || (is_venv && is_venv_entry(child))
+                    || around.ignores.has(child, is_folder)
             };
             let in_git = tracked_here
                 .filter(|_| !is_folder)

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use lathe_store::{Archive, BlobId};
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, MAX_COPIED_BYTES, MAX_FILE_BYTES, State, UndoError, as_bytes, as_path, contents};
+use super::{Kind, MAX_COPIED_BYTES, MAX_FILE_BYTES, Move, State, UndoError, as_bytes, as_path, contents};
 use crate::git::{self, ObjectId, Repository};
 use crate::versions::Stamp;
 
@@ -83,6 +83,21 @@ impl Snapshot {
             };
         }
         Lookup::OutOfScope
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (PathBuf, &Entry)> {
+        self.folders.iter().flat_map(|(folder, entries)| {
+            entries.iter().map(|entry| (as_path(folder).join(as_path(&entry.name)), entry))
+        })
+    }
+
+    /// What is ignored or could not be saved, with its inode.
+    pub fn uncovered(&self) -> impl Iterator<Item = (PathBuf, u64)> {
+        self.folders.iter().flat_map(|(folder, entries)| {
+            let uncovered =
+                entries.iter().filter(|entry| entry.kind != Kind::Folder && entry.source == Source::Nowhere);
+            uncovered.map(|entry| (as_path(folder).join(as_path(&entry.name)), entry.stamp.inode))
+        })
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = BlobId> {
@@ -182,7 +197,7 @@ impl Snapshot {
     }
 
     /// The states of these entries, with the contents that were left in git brought into the archive.
-    pub fn states(&self, entries: &[&Entry], archive: &mut Archive) -> Result<Vec<State>, UndoError> {
+    pub fn states(&self, entries: &[&Entry], moves: &[Move], archive: &mut Archive) -> Result<Vec<State>, UndoError> {
         let mut states: Vec<_> = entries.iter().map(|entry| entry.state()).collect();
         let mut by_repository = HashMap::<u32, Vec<_>>::new();
         for (at, entry) in entries.iter().enumerate() {
@@ -194,6 +209,8 @@ impl Snapshot {
             for batch in contents::batches(&wanted, |(at, _)| entries[*at].stamp.size) {
                 let (mut places, mut blobs) = (batch.iter().map(|(at, _)| *at), Vec::new());
                 let git_folder = &self.repositories[repository as usize].0.git_folder;
+                let git_folder =
+                    moves.iter().find(|moved| moved.from == *git_folder).map_or(git_folder, |moved| &moved.to);
                 // What git no longer has stays unsaved, and undo says so.
                 let _ = git::read_objects(git_folder, batch.iter().map(|(_, blob)| *blob), true, |found| {
                     if let Some((at, (_, bytes))) =

@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use super::as_path;
-use super::ignores::is_generated_folder;
+use super::ignores::is_generated;
 
 /// How many new folders are followed after one step.
 const MAX_NEW_FOLDERS: usize = 2000;
@@ -82,7 +82,7 @@ impl Watcher {
         }
         for _ in 0..MAX_NEW_FOLDERS {
             let Some(folder) = new_folders.pop() else { break };
-            if !is_generated_folder(&folder) && !folder.ends_with(".git") {
+            if !is_generated(&folder, Path::new("/")) && !folder.ends_with(".git") {
                 self.add(&folder);
                 let entries = fs::read_dir(folder).into_iter().flatten().flatten();
                 new_folders.extend(
