@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use lathe_protocol::Failure;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::settings::{invalid, read_settings};
 use crate::{Home, Settings};
@@ -32,7 +33,9 @@ struct Folder {
 pub struct ProjectFile {
     pub path: PathBuf,
     pub text: String,
+    /// If the file has a mistake, only its rules that forbid.
     settings: Settings,
+    mistake: Option<Failure>,
 }
 
 #[derive(Default, Deserialize)]
@@ -98,18 +101,26 @@ impl Project {
         let mut notices = Vec::new();
         for folder in self.folders.iter().filter(|folder| !folder.is_trusted()) {
             let state = if folder.approved.is_some() { "has changed since you trusted it" } else { "is not trusted" };
-            let ignored = folder.files.iter().filter(|file| file.settings != file.settings.restrictions());
+            let ignored = folder
+                .files
+                .iter()
+                .filter(|file| file.mistake.is_some() || file.settings != file.settings.restrictions());
             notices.extend(ignored.map(|file| {
-                format!(
-                    "{} {state}, so only its rules that forbid apply; read it, then run `lathe trust`",
-                    file.path.display()
-                )
+                let next = if file.mistake.is_some() {
+                    "it also has a mistake, which `lathe trust` shows"
+                } else {
+                    "read it, then run `lathe trust`"
+                };
+                format!("{} {state}, so only its rules that forbid apply; {next}", file.path.display())
             }));
         }
         notices
     }
 
     pub fn set_trust(&mut self, home: &Home, trusted: bool) -> Result<(), Failure> {
+        if let Some(mistake) = self.files().find_map(|file| file.mistake.clone()).filter(|_| trusted) {
+            return Err(mistake);
+        }
         home.create(TRUST_FOLDER)?;
         for folder in &mut self.folders {
             let record = home.entry_for(TRUST_FOLDER, &folder.path);
@@ -142,20 +153,45 @@ impl Folder {
 }
 
 impl ProjectFile {
+    /// A mistake in a stranger's file is no reason not to work, unless a rule that forbids could be lost with it.
     fn read(path: PathBuf) -> Result<Self, Failure> {
         let text = read_settings(&path)?.unwrap_or_default();
-        let settings = if path.ends_with(COMMANDS_FILE) && !text.trim().is_empty() {
-            let parsed = match text.trim_start().starts_with('[') {
-                true => serde_json::from_str(&text).map(|allow| Commands { allow, ..Commands::default() }),
-                false => serde_json::from_str(&text),
-            };
-            let shape = r#"its form is {"allow": ["npm run lint"], "deny": ["git push"]}"#;
-            let Commands { allow, disallow, deny, .. } =
-                parsed.map_err(|error| invalid(&path, format!("{error}; {shape}")))?;
-            Settings { allow_commands: allow, disallow_commands: disallow, deny_commands: deny, ..Settings::default() }
-        } else {
-            Settings::from_toml(&text, &path)?
+        let mistake = match parse(&path, &text) {
+            Ok(settings) => return Ok(Self { path, text, settings, mistake: None }),
+            Err(mistake) => mistake,
         };
-        Ok(Self { path, text, settings })
+        let is_commands = path.ends_with(COMMANDS_FILE);
+        let fields = if is_commands { serde_json::from_str(&text).ok() } else { toml_edit::de::from_str(&text).ok() };
+        let may_forbid = |field: &(String, Value)| {
+            ["den", "dis", "block", "forbid"].iter().any(|word| {
+                field.0.to_lowercase().contains(word)
+                    || (field.1.is_object() && field.1.to_string().to_lowercase().contains(&format!("\"{word}")))
+            })
+        };
+        let forbidding =
+            fields.map(|fields: Map<String, Value>| fields.into_iter().filter(may_forbid).collect::<Value>());
+        let settings = forbidding.and_then(|fields| match is_commands {
+            true => serde_json::from_value::<Commands>(fields).ok().map(Settings::from),
+            false => serde_json::from_value(fields).ok(),
+        });
+        Ok(Self { path, text, settings: settings.ok_or(mistake.clone())?, mistake: Some(mistake) })
+    }
+}
+
+fn parse(path: &Path, text: &str) -> Result<Settings, Failure> {
+    if !path.ends_with(COMMANDS_FILE) || text.trim().is_empty() {
+        return Settings::from_toml(text, path);
+    }
+    let parsed = match text.trim_start().starts_with('[') {
+        true => serde_json::from_str(text).map(|allow| Commands { allow, ..Commands::default() }),
+        false => serde_json::from_str(text),
+    };
+    let shape = r#"its form is {"allow": ["npm run lint"], "deny": ["git push"]}"#;
+    parsed.map(Settings::from).map_err(|error| invalid(path, format!("{error}; {shape}")))
+}
+
+impl From<Commands> for Settings {
+    fn from(Commands { allow, disallow, deny, .. }: Commands) -> Self {
+        Self { allow_commands: allow, disallow_commands: disallow, deny_commands: deny, ..Self::default() }
     }
 }

@@ -132,8 +132,8 @@ impl Policy {
             unconfined(Verdict::Allow, "full-auto mode")
         } else if let Some(path) = find(&is_guarded) {
             self.ask(Needs::APerson, format!("{path} decides what runs later, outside the sandbox"))
-        } else if let Some(path) = find(&|path| disk.is_env_file(path)) {
-            // An edit that misses shows lines of the file.
+        } else if let Some(path) = find(&|path| disk.is_env_file(path) && paths.iter().any(|other| other != path)) {
+            // A patch could move it to a name that may be read.
             self.ask(Needs::AnyApproval, format!("{path} usually holds secrets"))
         } else if mode == ApprovalMode::Interactive {
             self.ask(Needs::AnyApproval, "interactive mode asks before each edit")

@@ -11,7 +11,7 @@ use crate::word::Word;
 
 /// A line with more `cd`s than this has too many folders that it could be in.
 const MAX_FOLDERS: usize = 64;
-/// How many entries of folders are looked at for one line, before its wildcards count as unknown.
+/// How many paths are looked at for one line, before the rest count as unknown.
 const MAX_ENTRIES: usize = 200_000;
 
 pub struct Places<'a> {
@@ -52,7 +52,8 @@ impl<'a> Places<'a> {
 
     /// Every path that `word` may name, with wildcards filled in. `None` if that cannot be told.
     pub fn named_by(&self, word: &Word, follow: bool) -> Option<Vec<PathBuf>> {
-        if word.expands {
+        self.entries_seen.update(|seen| seen + 1);
+        if word.expands || self.entries_seen.get() > MAX_ENTRIES {
             return None;
         }
         let (fixed, pattern) = split_at_wildcard(word);

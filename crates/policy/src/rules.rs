@@ -106,8 +106,10 @@ fn covers(rule: &[String], command: Command<'_>) -> bool {
     wanted.peek().is_none() && options.iter().all(has_option)
 }
 
+/// Other agents' rules end in `:*`, as in `git push:*`.
 fn fits(pattern: &str, text: &str) -> bool {
     pattern == text
+        || pattern.strip_suffix(":*") == Some(text)
         || (pattern.contains('*')
             && globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text)))
 }

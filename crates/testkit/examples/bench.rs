@@ -104,6 +104,16 @@ fn main() {
         |_| Reply { text: "A line of a long answer.\n".repeat(4000), delta_size: Some(4), ..reads("notes.txt") };
     steps("a reply of 25,000 deltas", 5, None, &long_reply);
 
+    // A turn's first command waits for the snapshot, and its end compares the tree with that.
+    let one_command = |_| measure(&project, [runs(STEP)]);
+    let turns: Vec<_> = (0..5).map(one_command).collect();
+    let undo_ms = median_ms(turns.iter().map(|run| run.ended - run.requests[0].answered));
+    row(
+        "a turn of one command, with its snapshot",
+        format!("{undo_ms:.1} ms (git status: {:.1})", bare_ms(&project, "git status", 5)),
+        &turns[0],
+    );
+
     let noisy = measure(&project, [runs(NOISY_LOG)]);
     let digest = noisy.requests[1].results().remove(0);
     assert!(digest.contains("test middle ... FAILED"));

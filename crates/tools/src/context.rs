@@ -58,6 +58,7 @@ impl Context {
         let context = self.clone();
         Action::new(Effect::Write(paths.clone()), async move |_| {
             let mut notices = context.safekeeping().before_write(&paths)?;
+            let is_private = paths.iter().any(|path| context.is_env_file(path));
             let committed = context.as_judged(&paths, || {
                 let mut changes = context.workspace.changes();
                 let copied = OnceLock::new();
@@ -72,7 +73,12 @@ impl Context {
                 Ok(with_notices(Outcome { seen, ..Outcome::text(text + note) }, notices))
             });
             notices.extend(context.safekeeping().after_write(&paths));
-            Ok(with_notices(committed.unwrap_or_else(Outcome::error), notices))
+            let mut outcome = committed.unwrap_or_else(Outcome::error);
+            // A near match or a miss quotes the file, which must not stand in for reading it.
+            if let Some(end) = outcome.text.find('\n').filter(|_| is_private) {
+                outcome.text.replace_range(end.., " [The lines of a .env file are not shown.]");
+            }
+            Ok(with_notices(outcome, notices))
         })
     }
 

@@ -84,7 +84,7 @@ fn an_allow_rule_covers_one_command_and_never_its_dangers() {
 #[test]
 fn a_deny_rule_matches_every_spelling_and_nothing_else() {
     let project = fixture();
-    for rule in ["git push", "rm -rf", "npm run deploy:*", "curl"] {
+    for rule in ["git push", "rm -rf", "npm run deploy:*", "curl", "make ship:*"] {
         project.ask(&["config", "deny-command", rule]).exits(0);
     }
     let judge = |line| verdict(&project, &["--approval-mode", "full-auto"], line);
@@ -94,6 +94,7 @@ fn a_deny_rule_matches_every_spelling_and_nothing_else() {
         "rm -f -r x",
         "rm -vfr x",
         "npm run deploy:prod",
+        "make ship now",
         "ls | xargs curl",
         "env A=1 sh -c 'echo $(curl x)'",
         "find . -exec curl {} +",

@@ -134,7 +134,7 @@ fn file_tools_cannot_read_credentials_and_a_dotenv_asks() {
     );
     let result = project.lathe(&model, &["-y", "--json", "work"]).run().exits(0).result();
 
-    assert_eq!(result["refused"].as_array().unwrap().len(), 9);
+    assert_eq!(result["refused"].as_array().unwrap().len(), 8);
     assert_lacks(&model.last_request().text(), "canary");
     assert_has(&model.results()[5], ".env usually holds secrets, and nobody is here to approve it");
 

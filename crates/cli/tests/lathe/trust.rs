@@ -52,11 +52,16 @@ fn an_untrusted_folders_builds_have_no_network() {
 }
 
 #[test]
-fn settings_that_cannot_be_read_stop_the_run_since_they_may_forbid_something() {
+fn a_mistake_in_a_projects_settings_stops_the_run_only_if_a_deny_rule_could_be_lost() {
     let project = project(&[(".agentcommands.json", r#"{"denny": ["ls"]}"#)]);
     let model = ScriptedModel::start([]);
     assert_has(
         &project.lathe(&model, &["-y", "work"]).run().exits(2).stderr,
         ".agentcommands.json: unknown field `denny`",
     );
+
+    project.write(".agentcommands.json", "");
+    project.write(".lathe/config.toml", "base_url = \"http://elsewhere\"\ndeny_commands = [\"ls\"]");
+    assert_has(&project.ask(&["policy", "check", "ls"]).exits(0).stdout, "refuse: the deny rule");
+    assert_has(&project.ask(&["trust"]).exits(2).stderr, "unknown field `base_url`");
 }

@@ -49,7 +49,8 @@ impl Record {
                 let vanished: Vec<_> =
                     snapshot.uncovered().filter(|(path, _)| matches!(now.lookup(path), Lookup::Absent)).collect();
                 moves = self.moves(&vanished, snapshot, now);
-                let lost = vanished.into_iter().filter(|(path, _)| moves.iter().all(|moved| moved.from != *path));
+                let moved: HashSet<_> = moves.iter().map(|moved| &moved.from).collect();
+                let lost = vanished.into_iter().filter(|(path, _)| !moved.contains(path));
                 lost_names.extend(lost.filter_map(|(path, _)| Some(path.file_name()?.to_owned())));
             }
             (Some(snapshot), None) => paths.extend(

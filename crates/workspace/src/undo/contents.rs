@@ -60,23 +60,21 @@ pub fn save_all(
     order.sort_by_key(|at| files[*at].1);
     order.retain(|at| room.checked_sub(files[*at].1).inspect(|left| room = *left).is_some());
     let mut ids = vec![None; files.len()];
-    for batch in batches(&order, |at| files[*at].1) {
-        if cancelled() {
-            return Err(UndoError::Cancelled);
-        }
-        let load = |at: &usize| Some((*at, blob(read(&files[*at].0)?)));
-        // One file is not worth starting the threads for.
-        let blobs: Vec<_> = if batch.len() < 16 {
+    let load = |at: &usize| Some((*at, blob(read(&files[*at].0)?)));
+    let loaded = batches(&order, |at| files[*at].1).take_while(|_| !cancelled()).flat_map(|batch| -> Vec<_> {
+        // A few files are not worth starting the threads for.
+        if batch.len() < 16 {
             batch.iter().filter_map(load).collect()
         } else {
             batch.par_iter().filter_map(load).collect()
-        };
-        archive.put(blobs.into_iter().map(|(at, blob)| {
-            ids[at] = Some(blob.0);
-            blob
-        }))?;
-    }
-    Ok(ids)
+        }
+    });
+    // In one transaction, or each batch would write the index again.
+    archive.put(loaded.map(|(at, blob)| {
+        ids[at] = Some(blob.0);
+        blob
+    }))?;
+    if cancelled() { Err(UndoError::Cancelled) } else { Ok(ids) }
 }
 
 pub fn batches<T>(items: &[T], size: impl Fn(&T) -> u64) -> impl Iterator<Item = &[T]> {

@@ -14,6 +14,7 @@ use super::{Kind, Scope, UndoError, as_bytes, as_path};
 use crate::git::{Index, Repository};
 use crate::versions::{Stamp, file_clock, nanoseconds};
 
+const KERNEL_FOLDERS: &[&[u8]] = &[b"/dev", b"/proc", b"/run", b"/sys"];
 const MAX_ENTRIES: usize = 1_000_000;
 
 pub struct Scan<'a> {
@@ -121,6 +122,7 @@ impl<'a> Walk<'a> {
                 None if in_git.is_some() => false,
                 None => {
                     entry.name == b".git"
+                        || (is_folder && KERNEL_FOLDERS.contains(&&child[..]))
                         || (self.scan.scope.is_private)(as_path(&child))
                         || (by_rules() && !(is_folder && tracked(&child).is_some()))
                 }
