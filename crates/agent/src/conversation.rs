@@ -134,7 +134,11 @@ impl Conversation {
     }
 
     pub(crate) fn has_reasoning(&self) -> bool {
-        let is_opaque = |block: &Block| matches!(block, Block::Opaque(_));
+        // Gemini keeps it in a signature on the text or the call.
+        let is_opaque = |block: &Block| match block {
+            Block::Opaque(_) => true,
+            Block::Text { native, .. } | Block::Call(lathe_protocol::ToolCall { native, .. }) => !native.is_empty(),
+        };
         self.messages
             .iter()
             .any(|message| matches!(message, Message::Assistant(blocks) if blocks.iter().any(is_opaque)))

@@ -3,6 +3,7 @@
 mod approvals;
 mod config;
 mod diff;
+mod models;
 mod policy;
 mod sandbox;
 mod trust;
@@ -21,6 +22,8 @@ pub enum Command {
     Undo(undo::Arguments),
     /// Put back what the last undo took back
     Redo(undo::Manner),
+    /// List the models of the catalogue, with context sizes and prices
+    Models(models::Arguments),
     /// Show or save the approval mode
     Mode {
         /// plan, read-only, interactive, bypass, auto-edit, autopilot or full-auto
@@ -63,6 +66,7 @@ impl Command {
             Self::Diff(arguments) => diff::run(&past()?, &arguments),
             Self::Undo(arguments) => undo::undo(&past()?, &arguments, confirm),
             Self::Redo(manner) => undo::redo(&past()?, &manner, confirm),
+            Self::Models(arguments) => models::run(&arguments),
             Self::Mode { mode: None } => Ok(config::mode(&site()?)),
             Self::Mode { mode: Some(mode) } => config::run(config::Action::SetApprovalMode { mode }, options),
             Self::Config { action } => config::run(action.unwrap_or(config::Action::Show), options),

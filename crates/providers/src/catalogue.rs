@@ -9,12 +9,12 @@ const USD_PER_SEARCH: f64 = 0.01;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Facts {
-    #[serde(rename = "id")]
-    _id: String,
+    /// `provider/id`
+    pub id: String,
     pub context: u64,
     pub max_output: u64,
     pub images: bool,
-    price: Price,
+    pub price: Price,
     tier: Option<Tier>,
     /// Empty for a model that does not reason.
     #[serde(default)]
@@ -29,11 +29,11 @@ pub struct Facts {
 
 /// US dollars for a million tokens. The file lists the four in this order.
 #[derive(Clone, Copy, Debug, Deserialize)]
-struct Price {
-    input: f64,
-    output: f64,
-    cache_read: f64,
-    cache_write: f64,
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
 }
 
 /// Prices the whole of a request whose input is above a size.
@@ -48,7 +48,7 @@ impl Facts {
     pub fn of(name: &str) -> Option<Self> {
         let find = |name: &str| {
             let start = format!("{{\"id\":\"{name}\",");
-            MODELS.lines().find(|line| line.starts_with(&start)).and_then(|line| serde_json::from_str(line).ok())
+            serde_json::from_str(MODELS[MODELS.find(&start)?..].lines().next()?).ok()
         };
         find(name).or_else(|| find(without_date(name)?))
     }
@@ -63,6 +63,21 @@ impl Facts {
             + usage.output as f64 * price.output;
         millionths / 1e6 + usage.web_searches as f64 * USD_PER_SEARCH
     }
+}
+
+pub fn all() -> impl Iterator<Item = Facts> {
+    MODELS.lines().filter_map(|line| serde_json::from_str(line).ok())
+}
+
+/// The model that a mistyped name, with or without its provider, most likely means.
+pub fn nearest(name: &str) -> Option<String> {
+    const MOST_SLIPS: usize = 3;
+    let name = name.to_lowercase();
+    let slips = |full: &str| {
+        let spellings = [full, full.split_once('/').map_or(full, |(_, id)| id)];
+        spellings.map(|spelling| strsim::damerau_levenshtein(&spelling.to_lowercase(), &name)).into_iter().min()
+    };
+    all().map(|facts| facts.id).min_by_key(|full| slips(full)).filter(|full| slips(full) <= Some(MOST_SLIPS))
 }
 
 fn without_date(name: &str) -> Option<&str> {
@@ -80,7 +95,7 @@ mod tests {
     fn every_line_is_found_by_its_id() {
         for line in MODELS.lines() {
             let facts: Facts = serde_json::from_str(line).unwrap();
-            assert!(Facts::of(&facts._id).is_some(), "{line}");
+            assert!(Facts::of(&facts.id).is_some(), "{line}");
         }
     }
 

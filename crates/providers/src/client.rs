@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
@@ -11,8 +11,9 @@ use lathe_protocol::{Exit, Failure, Usage, VERSION};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Response, Url};
 
+use crate::provider::{Auth, Dialect};
 use crate::wire::{Format, Tally};
-use crate::{ErrorKind, Model, ProviderError, Reply, Request, retry, stream, tls};
+use crate::{ErrorKind, Model, ProviderError, Reply, Request, aws, catalogue, retry, stream, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const ERROR_BODY_BYTES: usize = 64 * 1024;
@@ -23,6 +24,8 @@ pub struct Client {
     http: reqwest::Client,
     url: Url,
     key: Option<String>,
+    /// For Bedrock without a key of its own.
+    signer: Option<aws::Signer>,
     model: Model,
     stall_timeout: Duration,
     contacted: AtomicBool,
@@ -34,19 +37,28 @@ impl Client {
         let provider = model.provider;
         let not_set_up = || Failure::new(Exit::Credentials, format!("to use {model}, {}", provider.how_to_set_up()));
         let key = provider.key();
-        if key.is_none() && provider.key_page.is_some() {
+        let is_aws = provider.auth == Auth::Aws;
+        let signer = (is_aws && key.is_none()).then(aws::Signer::from_settings).flatten();
+        if key.is_none() && signer.is_none() && provider.key_page.is_some() {
             return Err(not_set_up());
         }
-        let base =
-            variable(provider.url_variable).or(provider.default_url.map(str::to_owned)).ok_or_else(not_set_up)?;
-        let url = endpoint(&base, provider.format).ok_or_else(|| {
-            Failure::usage(format!("{} must be an address that starts with http:// or https://", provider.url_variable))
-        })?;
+        let default_url =
+            provider.default_url.map(|url| if is_aws { url.replace("REGION", &aws::region()) } else { url.to_owned() });
+        let url = endpoint(&variable(provider.url_variable).or(default_url).ok_or_else(not_set_up)?, &model)
+            .ok_or_else(|| {
+                Failure::usage(format!(
+                    "{} must be an address that starts with http:// or https://",
+                    provider.url_variable
+                ))
+            })?;
         let headers = headers(&model, key.as_deref()).ok_or_else(|| {
             let message = format!("{} holds characters that no key has; set it again", provider.key_variables[0]);
             Failure::new(Exit::Credentials, message)
         })?;
-        let http = reqwest::Client::builder()
+        // A company's proxy cannot reach a server on this machine.
+        let is_local = url.host_str().is_some_and(|host| matches!(host, "localhost" | "127.0.0.1" | "[::1]"));
+        let builder = if is_local { reqwest::Client::builder().no_proxy() } else { reqwest::Client::builder() };
+        let http = builder
             .tls_backend_preconfigured(tls::config(url.scheme() == "https").map_err(Failure::error)?)
             .default_headers(headers)
             .user_agent(format!("lathe/{VERSION}"))
@@ -58,7 +70,7 @@ impl Client {
             .redirect(reqwest::redirect::Policy::none())
             .build()
             .map_err(Failure::error)?;
-        Ok(Self { http, url, key, model, stall_timeout, contacted: AtomicBool::new(false) })
+        Ok(Self { http, url, key, signer, model, stall_timeout, contacted: AtomicBool::new(false) })
     }
 
     pub fn model(&self) -> &Model {
@@ -94,6 +106,8 @@ impl Client {
         if status.as_u16() < 400 || status.as_u16() == 404 {
             let variable = self.model.provider.url_variable;
             error.message += &format!("; check the model name `{}` and {variable}", self.model.id);
+            let guess = self.model.facts.is_none().then(|| catalogue::nearest(&self.model.to_string())).flatten();
+            error.message.extend(guess.map(|near| format!("; did you mean {near}?")));
         }
         retry::heed_headers(error, response.headers())
     }
@@ -104,7 +118,12 @@ impl Client {
             error.message = error.message.replace(key, "[key]");
         }
         if error.kind == ErrorKind::Credentials {
-            error.message += &format!("; check {}", self.model.provider.key_variables[0]);
+            let source = if self.signer.is_some() {
+                "your AWS credentials and the model's access"
+            } else {
+                self.model.provider.key_variables[0]
+            };
+            error.message += &format!("; check {source}");
         }
         error
     }
@@ -143,7 +162,10 @@ impl Call<'_> {
 
     async fn send(&mut self, on_text: impl FnMut(String)) -> Result<Reply, ProviderError> {
         let client = self.client;
-        let sent = client.http.post(client.url.clone()).body(self.body.clone()).send().await;
+        // A signature holds for minutes only, so each attempt has its own.
+        let signature = client.signer.as_ref().map(|signer| signer.headers(&client.url, &self.body, SystemTime::now()));
+        let request = client.http.post(client.url.clone()).headers(signature.transpose()?.unwrap_or_default());
+        let sent = request.body(self.body.clone()).send().await;
         let response = sent.map_err(|error| client.transport_error(&error))?;
         client.contacted.store(true, Ordering::Relaxed);
         let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or("");
@@ -156,14 +178,22 @@ impl Call<'_> {
     }
 }
 
-fn endpoint(base: &str, format: Format) -> Option<Url> {
+fn endpoint(base: &str, model: &Model) -> Option<Url> {
     let mut url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    let mut root = url.path().trim_end_matches('/');
-    if format == Format::Anthropic {
-        // The other two providers' addresses end in /v1, so people write this one that way too.
-        root = root.strip_suffix("/v1").unwrap_or(root);
+    let (provider, root) = (model.provider, url.path().trim_end_matches('/').to_owned());
+    let root = match (provider.format, provider.dialect) {
+        // Other providers' addresses end in /v1, so people write this one that way too.
+        (Format::Anthropic, _) => root.strip_suffix("/v1").unwrap_or(&root),
+        // The portal shows only the resource's address.
+        (_, Dialect::Azure) if matches!(&*root, "" | "/openai") => "/openai/v1",
+        _ => &root,
+    };
+    url.set_path(&format!("{root}{}", provider.format.path(model)));
+    match (provider.format, provider.dialect) {
+        (Format::Gemini, _) => drop(url.query_pairs_mut().append_pair("alt", "sse")),
+        (_, Dialect::Azure) if url.query().is_none() => url.set_query(Some("api-version=v1")),
+        _ => {}
     }
-    url.set_path(&format!("{root}{}", format.path()));
     Some(url)
 }
 
@@ -176,7 +206,10 @@ fn headers(model: &Model, key: Option<&str>) -> Option<HeaderMap> {
     let mut headers = HeaderMap::new();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     if let Some(key) = key {
-        headers.insert(AUTHORIZATION, secret(&format!("Bearer {key}"))?);
+        match model.provider.auth {
+            Auth::Bearer | Auth::Aws => headers.insert(AUTHORIZATION, secret(&format!("Bearer {key}"))?),
+            Auth::Header(name) => headers.insert(name, secret(key)?),
+        };
         // Gateways that stand in for Anthropic often know only the older header.
         if model.provider.format == Format::Anthropic && variable(model.provider.url_variable).is_some() {
             headers.insert("x-api-key", secret(key)?);

@@ -10,6 +10,8 @@ const OVERFLOW: &[&str] = &[
     "prompt is too long",
     "input is too long",
     "exceeds the context window",
+    "exceeds the maximum number of tokens",
+    "reduce the length of the messages",
     "maximum prompt length",
     "maximum context length",
     "available context size",
@@ -82,20 +84,36 @@ fn classify(status: Option<u16>, body: &Value) -> ErrorKind {
     match status {
         Some(401) => ErrorKind::Credentials,
         _ if says(&["insufficient_quota", "_spend_limit_reached", "usage_limit_reached"]) => ErrorKind::Permanent,
+        // Google says it with a 400.
+        _ if says(&["api_key_invalid", "api key not valid"]) => ErrorKind::Credentials,
         Some(403) => ErrorKind::Credentials,
         Some(408 | 409 | 429) => ErrorKind::Transient,
         _ if says(OVERFLOW) => ErrorKind::Overflow,
         // llama.cpp says it with a 500.
         _ if says(&["image input is not supported"]) => ErrorKind::ImageRejected,
         Some(500..) => ErrorKind::Transient,
-        _ if says(&["bound to a different conversation", "invalid `signature`", "invalid_encrypted_content"]) => {
+        _ if says(&[
+            "bound to a different conversation",
+            "invalid `signature`",
+            "invalid_encrypted_content",
+            "thought signature",
+            "thought_signature",
+        ]) =>
+        {
             ErrorKind::ReasoningRejected
         }
-        _ if says(&["image", "multimodal", "vision"]) => ErrorKind::ImageRejected,
+        _ if says(&["image", "multimodal", " vision"]) => ErrorKind::ImageRejected,
         Some(413) => ErrorKind::Overflow,
         Some(_) => ErrorKind::Permanent,
         None if says(&["authentication_error", "invalid_api_key"]) => ErrorKind::Credentials,
-        None if says(&["invalid_request", "invalid_prompt", "permission_error", "billing_error"]) => {
+        None if says(&[
+            "invalid_request",
+            "invalid_prompt",
+            "permission_error",
+            "billing_error",
+            "validationexception",
+        ]) =>
+        {
             ErrorKind::Permanent
         }
         None => ErrorKind::Transient,
@@ -116,6 +134,13 @@ mod tests {
             (400, r#"{"error":{"message":"prompt is too long: 300000 tokens"}}"#, ErrorKind::Overflow),
             (400, r#"{"error":{"message":"Could not process image"}}"#, ErrorKind::ImageRejected),
             (404, r#"{"error":"model not found"}"#, ErrorKind::Permanent),
+            (400, r#"{"error":{"message":"API key not valid."}}"#, ErrorKind::Credentials),
+            (
+                400,
+                r#"{"error":{"message":"The input token count exceeds the maximum number of tokens"}}"#,
+                ErrorKind::Overflow,
+            ),
+            (429, r#"{"message":"Too many tokens, please wait"}"#, ErrorKind::Transient),
             (401, "", ErrorKind::Credentials),
         ];
         for (status, body, kind) in cases {

@@ -3,10 +3,12 @@
 //! A [`Model`] names a provider and what the catalogue knows. A [`Client`] turns a [`Request`] into a [`Call`],
 //! and each attempt of that call gives either a whole [`Reply`] or a [`ProviderError`], never part of a reply.
 
+mod aws;
 mod catalogue;
 mod client;
 mod error;
 mod model;
+mod provider;
 mod retry;
 mod stream;
 mod tls;
@@ -14,9 +16,11 @@ mod wire;
 
 use lathe_protocol::{Block, Message, Reasoning, ToolSpec};
 
+pub use catalogue::{Facts, Price};
 pub use client::{Call, Client};
 pub use error::{ErrorKind, ProviderError};
-pub use model::{Model, OTHER_SECRET_VARIABLES, secret_variables};
+pub use model::Model;
+pub use provider::{OTHER_SECRET_VARIABLES, secret_variables};
 
 pub struct Request<'a> {
     pub system: &'a str,

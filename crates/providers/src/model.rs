@@ -1,90 +1,11 @@
-//! Providers as data, and the choice of a model.
+//! The choice of a model.
 
 use std::fmt;
 
-use lathe_config::variable;
 use lathe_protocol::{Exit, Failure, Reasoning, Usage};
 
-use crate::catalogue::Facts;
-use crate::wire::Format;
-
-#[derive(Debug)]
-pub(crate) struct Provider {
-    pub name: &'static str,
-    pub format: Format,
-    pub key_variables: &'static [&'static str],
-    /// Where to get a key. `None` if the provider works without one.
-    pub key_page: Option<&'static str>,
-    pub url_variable: &'static str,
-    pub default_url: Option<&'static str>,
-    pub default_model: Option<&'static str>,
-}
-
-/// With no model named, the first that has a key is used.
-const PROVIDERS: &[Provider] = &[
-    Provider {
-        name: "anthropic",
-        format: Format::Anthropic,
-        key_variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-        key_page: Some("https://platform.claude.com/settings/keys"),
-        url_variable: "ANTHROPIC_BASE_URL",
-        default_url: Some("https://api.anthropic.com"),
-        default_model: Some("claude-sonnet-5-6"),
-    },
-    Provider {
-        name: "openai",
-        format: Format::Responses,
-        key_variables: &["OPENAI_API_KEY"],
-        key_page: Some("https://platform.openai.com/api-keys"),
-        url_variable: "OPENAI_BASE_URL",
-        default_url: Some("https://api.openai.com/v1"),
-        default_model: Some("gpt-6.2-sol"),
-    },
-    Provider {
-        name: "compatible",
-        format: Format::Chat,
-        key_variables: &["LATHE_COMPATIBLE_API_KEY"],
-        key_page: None,
-        url_variable: "LATHE_COMPATIBLE_BASE_URL",
-        default_url: None,
-        default_model: None,
-    },
-];
-
-/// The variables that hold providers' keys, which commands must not see.
-pub fn secret_variables() -> impl Iterator<Item = &'static str> {
-    PROVIDERS.iter().flat_map(|provider| provider.key_variables).copied()
-}
-
-/// Keys of other providers, of clouds and of agents. Confined commands do not see these either.
-pub const OTHER_SECRET_VARIABLES: &str = "
-    GEMINI_API_KEY GOOGLE_API_KEY AZURE_OPENAI_API_KEY XAI_API_KEY DEEPSEEK_API_KEY MISTRAL_API_KEY GROQ_API_KEY
-    OPENROUTER_API_KEY TOGETHER_API_KEY FIREWORKS_API_KEY CEREBRAS_API_KEY CLAUDE_CODE_OAUTH_TOKEN CODEX_API_KEY
-    AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_BEARER_TOKEN_BEDROCK AZURE_CLIENT_SECRET
-    LATHE_LICENSE_KEY";
-
-impl Provider {
-    fn named(name: &str) -> Result<&'static Self, Failure> {
-        PROVIDERS.iter().find(|provider| provider.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let known: Vec<_> = PROVIDERS.iter().map(|provider| provider.name).collect();
-            Failure::usage(format!("there is no provider `{name}`; use one of: {}", known.join(", ")))
-        })
-    }
-
-    pub fn key(&self) -> Option<String> {
-        self.key_variables.iter().find_map(|name| variable(name))
-    }
-
-    pub fn how_to_set_up(&self) -> String {
-        match self.key_page {
-            Some(page) => format!("set {} to a key from {page}", self.key_variables[0]),
-            None => format!(
-                "set {} to a Chat Completions server, such as http://localhost:11434/v1, and pass -m {}/MODEL",
-                self.url_variable, self.name
-            ),
-        }
-    }
-}
+use crate::catalogue::{self, Facts};
+use crate::provider::{PROVIDERS, Provider};
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -118,23 +39,56 @@ impl Model {
         if let Some((provider, id)) = name.split_once('/') {
             return Self::new(Provider::named(provider)?, id);
         }
-        let mut candidates = PROVIDERS.iter().filter_map(|provider| Self::new(provider, name).ok());
-        candidates.find(|model| model.facts.is_some()).ok_or_else(|| {
+        let candidates = PROVIDERS.iter().filter_map(|provider| Self::new(provider, name).ok());
+        let known: Vec<_> = candidates.filter(|model| model.facts.is_some()).collect();
+        known.iter().find(|model| model.provider.key().is_some()).or(known.first()).cloned().ok_or_else(|| {
+            let guess =
+                catalogue::nearest(name).map(|near| format!("did you mean {near}? If not, ")).unwrap_or_default();
             Failure::usage(format!(
-                "name the provider of `{name}`: anthropic/{name}, openai/{name} or compatible/{name}"
+                "`{name}` is not in the catalogue; {guess}name its provider, as in compatible/{name}"
             ))
         })
     }
 
     fn from_keys() -> Result<Self, Failure> {
-        let usable =
-            PROVIDERS.iter().find_map(|provider| provider.key().and(provider.default_model).zip(Some(provider)));
+        let usable = PROVIDERS
+            .iter()
+            .filter(|provider| provider.is_set_up())
+            .find_map(|provider| provider.default_model.zip(Some(provider)));
         let Some((id, provider)) = usable else {
-            let ways: Vec<_> = PROVIDERS.iter().map(Provider::how_to_set_up).collect();
-            let message = format!("no model is set up. Do one of these:\n  - {}", ways.join("\n  - "));
+            let (common, others): (Vec<_>, Vec<_>) = PROVIDERS
+                .iter()
+                .partition(|provider| ["anthropic", "openai", "google", "compatible"].contains(&provider.name));
+            let ways: Vec<_> = common.into_iter().map(Provider::how_to_set_up).collect();
+            let others: Vec<_> = others.iter().map(|provider| provider.key_variables[0]).collect();
+            let message = format!(
+                "no model is set up. Do one of these:\n  - {}\n  - set one of {}",
+                ways.join("\n  - "),
+                others.join(", ")
+            );
             return Err(Failure::new(Exit::Credentials, message));
         };
         Self::new(provider, id)
+    }
+
+    /// Every model of the catalogue.
+    pub fn all() -> impl Iterator<Item = Self> {
+        catalogue::all().filter_map(|facts| {
+            let (provider, id) = facts.id.split_once('/')?;
+            Some(Self { provider: Provider::named(provider).ok()?, id: id.to_owned(), facts: Some(facts.clone()) })
+        })
+    }
+
+    pub fn facts(&self) -> Option<&Facts> {
+        self.facts.as_ref()
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.provider.is_set_up()
+    }
+
+    pub(crate) fn is_claude(&self) -> bool {
+        self.id.contains("claude")
     }
 
     pub fn context_window(&self) -> Option<u64> {

@@ -8,7 +8,7 @@ use futures_util::{FutureExt, Stream, StreamExt, stream};
 use sse_stream::SseByteStream;
 
 use crate::wire::{Format, Tally};
-use crate::{ErrorKind, ProviderError, Reply};
+use crate::{ErrorKind, ProviderError, Reply, aws};
 
 /// Several times the longest reply that any model can give, with the framing of one event for each token.
 const MAX_RESPONSE_BYTES: usize = 256 << 20;
@@ -27,8 +27,14 @@ pub async fn decode(
         let too_long = || ProviderError::new(ErrorKind::Permanent, "the provider's reply is longer than 256 MiB");
         if received > MAX_RESPONSE_BYTES { Err(too_long()) } else { chunk }
     });
-    // Some servers leave out the blank line after the last event.
-    let mut events = pin!(SseByteStream::new(bounded.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]))));
+    let mut events = pin!(match format {
+        Format::Bedrock => aws::events(bounded).left_stream(),
+        _ => {
+            // Some servers leave out the blank line after the last event.
+            let events = SseByteStream::new(bounded.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))])));
+            events.map(|event| event.map(|event| event.data.unwrap_or_default()).map_err(stream_error)).right_stream()
+        }
+    });
     let mut flush = |tally: &mut Tally| {
         if !tally.fresh_text.is_empty() {
             on_text(std::mem::take(&mut tally.fresh_text));
@@ -46,11 +52,9 @@ pub async fn decode(
             }
         };
         match next {
-            Some(Ok(event)) => match event.data.as_deref().map(str::trim) {
-                Some("") | None => {}
-                Some(data) => decoder.feed(data, tally)?,
-            },
-            Some(Err(error)) => broken = Some(stream_error(error)),
+            Some(Ok(data)) if data.trim().is_empty() => {}
+            Some(Ok(data)) => decoder.feed(data.trim(), tally)?,
+            Some(Err(error)) => broken = Some(error),
             None => break,
         }
     }

@@ -1,22 +1,38 @@
 //! A reply as the events of each wire format.
 
+use aws_smithy_eventstream::frame::write_message_to;
+use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
 use serde_json::{Value, json};
 
 use crate::{Reply, Request};
 
 const THOUGHT: &str = "Let me think.";
 
-pub fn encode(reply: &Reply, request: &Request, serial: usize) -> Vec<String> {
+pub fn encode(reply: &Reply, request: &Request, serial: usize) -> Vec<Vec<u8>> {
     let signature = if reply.reasons { request.signature(request.history().len()) } else { String::new() };
     let encoder = Encoder { reply, serial, signature, tokens: reply.tokens.unwrap_or([1000, 0, 20]) };
-    let events = match &*request.path {
-        "/v1/messages" => encoder.anthropic(),
-        "/v1/responses" => encoder.responses(),
-        "/v1/chat/completions" => encoder.chat(),
-        other => panic!("no provider serves {other}"),
+    let path = request.path.split('?').next().unwrap_or_default();
+    let events = match path.rsplit('/').next().unwrap_or_default() {
+        "converse-stream" => return reply.events.iter().map(aws_frame).collect(),
+        _ if !reply.events.is_empty() => reply.events.clone(),
+        "messages" if path.ends_with("/v1/messages") => encoder.anthropic(),
+        "responses" => encoder.responses(),
+        "completions" => encoder.chat(),
+        _ => panic!("no provider serves {path}"),
     };
     let data = |event: Value| event.as_str().map_or_else(|| event.to_string(), str::to_owned);
-    events.into_iter().map(|event| format!("data: {}\n\n", data(event))).collect()
+    events.into_iter().map(|event| format!("data: {}\n\n", data(event)).into()).collect()
+}
+
+/// `event` is an object whose one key is the event's type.
+pub fn aws_frame(event: &Value) -> Vec<u8> {
+    let (kind, payload) = event.as_object().and_then(|event| event.iter().next()).unwrap();
+    let class = if kind.ends_with("Exception") { "exception" } else { "event" };
+    let header = |name: String, value: &str| Header::new(name, HeaderValue::String(value.to_owned().into()));
+    let headers = vec![header(":message-type".into(), class), header(format!(":{class}-type"), kind)];
+    let mut frame = Vec::new();
+    write_message_to(&Message::new_from_parts(headers, payload.to_string()), &mut frame).unwrap();
+    frame
 }
 
 struct Encoder<'a> {

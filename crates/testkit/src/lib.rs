@@ -11,15 +11,16 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use events::aws_frame;
 pub use kernel::Kernel;
 pub use project::{KEY, Project};
-pub use reply::{Reply, calls, edits, fails, reads, runs, says, writes};
+pub use reply::{Reply, calls, edits, fails, reads, runs, says, streams, writes};
 pub use request::Request;
 pub use run::{Lathe, Run, Running};
 pub use server::ScriptedModel;
 pub use terminal::Terminal;
 
-/// A model for each wire format.
+/// A model for each wire format that the scripted model speaks itself.
 pub const MODELS: [&str; 3] = ["anthropic/claude-sonnet-5-6", "openai/gpt-6.2-sol", "compatible/local"];
 
 /// Waits for a state, never for a time. The limit only keeps a broken test from hanging.

@@ -13,6 +13,8 @@ pub struct Reply {
     pub delta_size: Option<usize>,
     /// Uncached, cached and output tokens, if not the usual 1,000, 0 and 20.
     pub tokens: Option<[u64; 3]>,
+    /// Events of a format that the scripted model does not speak itself.
+    pub events: Vec<Value>,
     pub fault: Option<Fault>,
     pub before: Option<Box<dyn FnOnce() + Send>>,
 }
@@ -31,6 +33,10 @@ pub enum Fault {
 
 pub fn says(text: &str) -> Reply {
     Reply { text: text.into(), ..Reply::default() }
+}
+
+pub fn streams(events: impl Into<Vec<Value>>) -> Reply {
+    Reply { events: events.into(), ..Reply::default() }
 }
 
 pub fn calls(name: &str, arguments: Value) -> Reply {

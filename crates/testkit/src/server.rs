@@ -100,7 +100,7 @@ fn serve(mut stream: TcpStream, connection: usize, state: &Mutex<State>) -> io::
         }
         let response = respond(&reply, &request, serial);
         state.lock().unwrap().requests[serial].answered = Instant::now();
-        stream.write_all(response.as_bytes())?;
+        stream.write_all(&response)?;
     }
 }
 
@@ -131,11 +131,11 @@ fn read_request(reader: &mut BufReader<TcpStream>, connection: usize) -> io::Res
     })
 }
 
-fn respond(reply: &Reply, request: &Request, serial: usize) -> String {
+fn respond(reply: &Reply, request: &Request, serial: usize) -> Vec<u8> {
     let (missing, ending) = match &reply.fault {
         Some(Fault::Status { code, message, headers }) => {
             let body = json!({"error": {"message": message}}).to_string();
-            return format!("HTTP/1.1 {code} Scripted\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
+            return format!("HTTP/1.1 {code} Scripted\r\n{headers}content-length: {}\r\n\r\n{body}", body.len()).into();
         }
         Some(Fault::Stalls(missing)) => (*missing, ""),
         Some(Fault::EndsEarly(missing)) => (*missing, "0\r\n\r\n"),
@@ -144,5 +144,5 @@ fn respond(reply: &Reply, request: &Request, serial: usize) -> String {
     let events = events::encode(reply, request, serial);
     let body = events[..events.len() - missing].concat();
     let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked";
-    format!("{head}\r\n\r\n{:x}\r\n{body}\r\n{ending}", body.len())
+    [format!("{head}\r\n\r\n{:x}\r\n", body.len()).as_bytes(), &body, b"\r\n", ending.as_bytes()].concat()
 }

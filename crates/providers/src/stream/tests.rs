@@ -16,7 +16,10 @@ fn decode_chunks(format: Format, chunks: Vec<&[u8]>) -> Decoded {
     (reply, tally.usage, shown)
 }
 
-fn framed(events: &[Value], line_end: &str) -> Vec<u8> {
+fn framed(format: Format, events: &[Value], line_end: &str) -> Vec<u8> {
+    if format == Format::Bedrock {
+        return events.iter().flat_map(lathe_testkit::aws_frame).collect();
+    }
     let frame = |event: &Value| {
         let data = event.as_str().map_or_else(|| event.to_string(), str::to_owned);
         format!(": keep-alive{line_end}data: {data}{line_end}{line_end}")
@@ -25,7 +28,7 @@ fn framed(events: &[Value], line_end: &str) -> Vec<u8> {
 }
 
 fn decode_events(format: Format, events: &[Value]) -> Decoded {
-    decode_chunks(format, vec![&framed(events, "\n")])
+    decode_chunks(format, vec![&framed(format, events, "\n")])
 }
 
 fn calls(reply: &Reply) -> Vec<(&str, &str, &str)> {
@@ -79,6 +82,26 @@ fn sample(format: Format, pieces: &[String]) -> Vec<Value> {
             let text = pieces.iter().map(|text| json!({"type": "response.output_text.delta", "delta": text}));
             (vec![done(json!({"type": "reasoning", "id": "r1"}))], text.collect(), tail)
         }
+        Format::Gemini => {
+            let chunk = |part| json!({"candidates": [{"content": {"parts": [part]}}]});
+            let mut last = chunk(json!({"functionCall": {"id": "c1", "name": "read_file", "args": {"path": "é"}}}));
+            last["candidates"][0]["finishReason"] = "STOP".into();
+            last["usageMetadata"] = json!({"promptTokenCount": 100, "cachedContentTokenCount": 30, "candidatesTokenCount": 5, "thoughtsTokenCount": 4});
+            let head = vec![chunk(json!({"text": "hm", "thought": true, "thoughtSignature": "sig"}))];
+            (head, pieces.iter().map(|text| chunk(json!({"text": text}))).collect(), vec![last])
+        }
+        Format::Bedrock => {
+            let delta = |index, delta| json!({"contentBlockDelta": {"contentBlockIndex": index, "delta": delta}});
+            let tail = vec![
+                json!({"contentBlockStart": {"contentBlockIndex": 2, "start": {"toolUse": {"toolUseId": "c1", "name": "read_file"}}}}),
+                delta(2, json!({"toolUse": {"input": "{\"path\":"}})),
+                delta(2, json!({"toolUse": {"input": "\"é\"}"}})),
+                json!({"metadata": {"usage": {"inputTokens": 70, "cacheReadInputTokens": 30, "outputTokens": 9}}}),
+                json!({"messageStop": {"stopReason": "tool_use"}}),
+            ];
+            let head = vec![delta(0, json!({"reasoningContent": {"signature": "sig"}}))];
+            (head, pieces.iter().map(|text| delta(1, json!({"text": text}))).collect(), tail)
+        }
         Format::Chat => {
             let mut last = chat(json!({}), Some("stop"));
             last["usage"] = json!({"prompt_tokens": 100, "prompt_cache_hit_tokens": 30, "completion_tokens": 9});
@@ -97,7 +120,7 @@ fn sample(format: Format, pieces: &[String]) -> Vec<Value> {
 }
 
 fn formats() -> impl Strategy<Value = Format> {
-    prop::sample::select(vec![Format::Anthropic, Format::Responses, Format::Chat])
+    prop::sample::select(vec![Format::Anthropic, Format::Responses, Format::Chat, Format::Gemini, Format::Bedrock])
 }
 
 proptest! {
@@ -110,7 +133,7 @@ proptest! {
         line_end in prop::sample::select(vec!["\n", "\r\n", "\r"]),
         sizes in prop::collection::vec(1..40usize, 1..20),
     ) {
-        let bytes = framed(&sample(format, &pieces), line_end);
+        let bytes = framed(format, &sample(format, &pieces), line_end);
         let (mut rest, mut sizes) = (&bytes[..], sizes.into_iter().cycle());
         let chunks = std::iter::from_fn(|| rest.split_off(..sizes.next()?.min(rest.len().max(1)))).collect();
         let split = decode_chunks(format, chunks);
@@ -121,13 +144,13 @@ proptest! {
         prop_assert_eq!(reply.blocks[1].as_text(), Some(&*pieces.concat()));
         prop_assert_eq!(shown, pieces.concat());
         prop_assert_eq!(calls(&reply), [("c1", "read_file", "{\"path\":\"é\"}")]);
-        prop_assert!(matches!(&reply.blocks[0], Block::Opaque(fields) if fields.values().any(|value| value == "sig")));
+        prop_assert!(matches!(&reply.blocks[0], Block::Opaque(fields) if json!(fields).to_string().contains("\"sig\"")));
     }
 
     #[test]
     fn a_stream_cut_anywhere_is_an_error_to_retry(format in formats(), cut in any::<prop::sample::Index>()) {
-        let bytes = framed(&sample(format, &["some text".into()]), "\n");
-        let cut = cut.index(bytes.trim_ascii_end().len());
+        let bytes = framed(format, &sample(format, &["some text".into()]), "\n");
+        let cut = cut.index(if format == Format::Bedrock { bytes.len() } else { bytes.trim_ascii_end().len() });
         prop_assert_eq!(decode_chunks(format, vec![&bytes[..cut]]).0.unwrap_err().kind, ErrorKind::Transient);
     }
 }

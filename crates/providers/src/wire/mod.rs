@@ -4,12 +4,14 @@
 //! request begins with the one before.
 
 mod anthropic;
+mod bedrock;
 mod chat;
+mod gemini;
 mod responses;
 
 use std::borrow::Cow;
 
-use lathe_protocol::{Image, ToolCall, Usage};
+use lathe_protocol::{Image, Reasoning, ToolCall, Usage};
 use serde::Serialize;
 
 use crate::{Model, ProviderError, Reply, Request};
@@ -19,21 +21,27 @@ pub enum Format {
     Anthropic,
     Responses,
     Chat,
+    Gemini,
+    Bedrock,
 }
 
 impl Format {
-    pub fn path(self) -> &'static str {
+    pub fn path(self, model: &Model) -> String {
+        // A Bedrock id can be an ARN.
+        let id = || model.id.replace('%', "%25").replace('/', "%2F").replace(':', "%3A");
         match self {
-            Self::Anthropic => "/v1/messages",
-            Self::Responses => "/responses",
-            Self::Chat => "/chat/completions",
+            Self::Anthropic => "/v1/messages".into(),
+            Self::Responses => "/responses".into(),
+            Self::Chat => "/chat/completions".into(),
+            Self::Gemini => format!("/models/{}:streamGenerateContent", id()),
+            Self::Bedrock => format!("/model/{}/converse-stream", id()),
         }
     }
 
     pub fn headers(self, model: &Model) -> Vec<(&'static str, &'static str)> {
         match self {
             Self::Anthropic => anthropic::request::headers(model),
-            Self::Responses | Self::Chat => Vec::new(),
+            _ => Vec::new(),
         }
     }
 
@@ -42,6 +50,8 @@ impl Format {
             Self::Anthropic => to_json(&anthropic::request::body(model, request)),
             Self::Responses => to_json(&responses::request::body(model, request)),
             Self::Chat => to_json(&chat::request::body(model, request)),
+            Self::Gemini => to_json(&gemini::request::body(model, request)),
+            Self::Bedrock => to_json(&bedrock::request::body(model, request)),
         }
     }
 
@@ -50,6 +60,8 @@ impl Format {
             Self::Anthropic => Box::<anthropic::reply::Draft>::default(),
             Self::Responses => Box::<responses::reply::Draft>::default(),
             Self::Chat => Box::<chat::reply::Draft>::default(),
+            Self::Gemini => Box::<gemini::reply::Draft>::default(),
+            Self::Bedrock => Box::<bedrock::reply::Draft>::default(),
         }
     }
 }
@@ -85,6 +97,16 @@ fn sendable_arguments(call: &ToolCall) -> &str {
     if call.parse_arguments().is_ok_and(|arguments| !arguments.is_empty()) { &call.arguments } else { "{}" }
 }
 
+/// For models that take their reasoning as a number of tokens.
+fn thinking_budget(level: Reasoning) -> u32 {
+    match level {
+        Reasoning::None => 0,
+        Reasoning::Minimal | Reasoning::Low => 2048,
+        Reasoning::Medium => 8192,
+        _ => 24_576,
+    }
+}
+
 /// A string field of an event, borrowed unless it has escapes.
 #[derive(Debug, Default, serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -97,7 +119,7 @@ impl std::ops::Deref for Text<'_> {
     }
 }
 
-/// OpenAI's formats count cached tokens within the input.
+/// Most formats count cached tokens within the input.
 fn usage_from_totals(input: u64, cache_read: u64, cache_write: u64, output: u64) -> Usage {
     let uncached = input.saturating_sub(cache_read).saturating_sub(cache_write);
     Usage { uncached, cache_read, cache_write, output, web_searches: 0 }

@@ -4,6 +4,7 @@ use lathe_protocol::{Block, Image, Message, Native, Part, Reasoning, ToolResult,
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use crate::wire::thinking_budget;
 use crate::{Model, Request};
 
 const MOST_OUTPUT_TOKENS: u64 = 64_000;
@@ -118,8 +119,6 @@ struct Tool<'a> {
 }
 
 pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
-    let max_tokens =
-        model.facts.as_ref().map_or(UNKNOWN_MODEL_OUTPUT_TOKENS, |facts| facts.max_output.min(MOST_OUTPUT_TOKENS));
     let mut options = thinking(model, request.reasoning);
     if !request.allow_calls && !request.tools.is_empty() {
         options.insert("tool_choice".into(), json!({"type": "none"}));
@@ -142,7 +141,11 @@ pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
             mark_last(&mut turn.content);
         }
     }
-    Body { model: &model.id, max_tokens, stream: true, options, system, tools, messages }
+    Body { model: &model.id, max_tokens: max_tokens(model), stream: true, options, system, tools, messages }
+}
+
+pub fn max_tokens(model: &Model) -> u64 {
+    model.facts.as_ref().map_or(UNKNOWN_MODEL_OUTPUT_TOKENS, |facts| facts.max_output.min(MOST_OUTPUT_TOKENS))
 }
 
 fn mark_last<T>(items: &mut [Marked<T>]) {
@@ -151,7 +154,7 @@ fn mark_last<T>(items: &mut [Marked<T>]) {
     }
 }
 
-fn thinking(model: &Model, wanted: Reasoning) -> Map<String, Value> {
+pub fn thinking(model: &Model, wanted: Reasoning) -> Map<String, Value> {
     let by_budget = model.facts.as_ref().map(|facts| facts.thinking_budget);
     let adaptive = || ("thinking".to_owned(), json!({"type": "adaptive", "display": "summarized"}));
     match (model.level_for(wanted), by_budget) {
@@ -159,12 +162,7 @@ fn thinking(model: &Model, wanted: Reasoning) -> Map<String, Value> {
         (None, _) => Map::new(),
         (Some(Reasoning::None), _) => Map::from_iter([("thinking".into(), json!({"type": "disabled"}))]),
         (Some(level), Some(true)) => {
-            let budget_tokens = match level {
-                Reasoning::Low => 2048,
-                Reasoning::Medium => 8192,
-                _ => 24_576,
-            };
-            Map::from_iter([("thinking".into(), json!({"type": "enabled", "budget_tokens": budget_tokens}))])
+            Map::from_iter([("thinking".into(), json!({"type": "enabled", "budget_tokens": thinking_budget(level)}))])
         }
         (Some(level), _) => {
             let effort = if level == Reasoning::Minimal { Reasoning::Low } else { level };
@@ -249,7 +247,7 @@ fn tool(spec: &ToolSpec) -> Tool<'_> {
 }
 
 /// Calls made under another provider can have ids that this one refuses.
-fn call_id(id: &str) -> Cow<'_, str> {
+pub fn call_id(id: &str) -> Cow<'_, str> {
     let is_foreign = |character: char| !character.is_ascii_alphanumeric() && !matches!(character, '_' | '-');
     if id.contains(is_foreign) { id.replace(is_foreign, "_").into() } else { id.into() }
 }

@@ -1,10 +1,11 @@
 use std::borrow::Cow;
 
-use lathe_protocol::{Block, Image, Message, Native, Part, ToolCall, ToolSpec};
+use lathe_protocol::{Block, Image, Message, Native, Part, Reasoning, ToolCall, ToolSpec};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::THINKING_PARTS;
+use crate::provider::Dialect;
 use crate::wire::{data_url, sendable_arguments};
 use crate::{Model, Request};
 
@@ -12,7 +13,6 @@ use crate::{Model, Request};
 pub struct Body<'a> {
     model: &'a str,
     stream: bool,
-    stream_options: Value,
     #[serde(flatten)]
     options: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -30,7 +30,7 @@ struct Tool<'a> {
 #[serde(tag = "role", rename_all = "lowercase")]
 enum Turn<'a> {
     System {
-        content: &'a str,
+        content: Content<'a>,
     },
     User {
         content: Content<'a>,
@@ -43,8 +43,8 @@ enum Turn<'a> {
         reasoning: Cow<'a, Native>,
     },
     Tool {
-        tool_call_id: &'a str,
-        content: &'a str,
+        tool_call_id: Cow<'a, str>,
+        content: Content<'a>,
     },
 }
 
@@ -59,7 +59,7 @@ enum Content<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Call<'a> {
-    id: &'a str,
+    id: Cow<'a, str>,
     function: Function<'a>,
     #[serde(flatten)]
     native: &'a Native,
@@ -72,15 +72,17 @@ struct Function<'a> {
 }
 
 pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
-    let mut options = Map::new();
-    if let Some(level) = model.level_for(request.reasoning) {
-        options.insert("reasoning_effort".into(), level.to_string().into());
+    let dialect = model.provider.dialect;
+    let mut options = model.level_for(request.reasoning).map(|level| reasoning(dialect, level)).unwrap_or_default();
+    // Mistral refuses fields that it does not know, and reports usage unasked.
+    if dialect != Dialect::Mistral {
+        options.insert("stream_options".into(), json!({"include_usage": true}));
     }
     if !request.allow_calls && !request.tools.is_empty() {
         options.insert("tool_choice".into(), "none".into());
     }
-    let always_reasoning = model.id.to_lowercase().contains("deepseek");
-    let mut messages = vec![Turn::System { content: request.system }];
+    let always_reasoning = dialect != Dialect::Mistral && model.id.to_lowercase().contains("deepseek");
+    let mut messages = vec![Turn::System { content: Content::Text(request.system.into()) }];
     // A tool message holds only text, and nothing may come between the results of one reply.
     let mut images = Vec::new();
     for message in request.messages {
@@ -90,17 +92,81 @@ pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
         match message {
             Message::User(parts) => messages.push(Turn::User { content: user_content(parts) }),
             Message::Note(note) => add_note(&mut messages, note),
-            Message::Assistant(blocks) => messages.push(assistant(blocks, always_reasoning)),
+            Message::Assistant(blocks) => messages.push(assistant(blocks, always_reasoning, dialect)),
             Message::ToolResult(result) => {
-                messages.push(Turn::Tool { tool_call_id: &result.call_id, content: &result.text });
+                messages.push(Turn::Tool {
+                    tool_call_id: call_id(&result.call_id, dialect),
+                    content: Content::Text((&result.text).into()),
+                });
                 images.extend(result.image.iter().map(image_part));
             }
             Message::ToolsAdded(_) => {}
         }
     }
     show_images(&mut messages, &mut images);
+    match dialect {
+        Dialect::Mistral => messages = bridged(messages),
+        Dialect::OpenRouter if model.is_claude() => mark_for_cache(&mut messages),
+        _ => {}
+    }
     let tools = request.tools.iter().map(|function| Tool { function }).collect();
-    Body { model: &model.id, stream: true, stream_options: json!({"include_usage": true}), options, tools, messages }
+    Body { model: &model.id, stream: true, options, tools, messages }
+}
+
+fn reasoning(dialect: Dialect, level: Reasoning) -> Map<String, Value> {
+    let (effort, is_on) = (level.to_string(), level != Reasoning::None);
+    let fields = match dialect {
+        Dialect::OpenRouter => vec![("reasoning", json!({"effort": effort}))],
+        Dialect::Together => vec![("reasoning", json!({"enabled": is_on}))],
+        Dialect::DeepSeek if is_on => {
+            vec![("thinking", json!({"type": "enabled"})), ("reasoning_effort", effort.into())]
+        }
+        Dialect::DeepSeek => vec![("thinking", json!({"type": "disabled"}))],
+        _ => vec![("reasoning_effort", effort.into())],
+    };
+    fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+/// Mistral lets only the assistant follow a tool's result.
+fn bridged(messages: Vec<Turn<'_>>) -> Vec<Turn<'_>> {
+    messages.into_iter().fold(Vec::new(), |mut turns, turn| {
+        if let (Some(Turn::Tool { .. }), Turn::User { .. }) = (turns.last(), &turn) {
+            turns.push(Turn::Assistant {
+                content: Content::Text("…".into()),
+                tool_calls: Vec::new(),
+                reasoning: Cow::default(),
+            });
+        }
+        turns.push(turn);
+        turns
+    })
+}
+
+/// Claude caches only up to a marker: the system prompt, the end of the request before, and the end of this one.
+fn mark_for_cache(messages: &mut [Turn<'_>]) {
+    let last_reply = messages.iter().rposition(|turn| matches!(turn, Turn::Assistant { .. })).unwrap_or(1);
+    for end in [1, last_reply, messages.len()] {
+        let (Turn::System { content } | Turn::User { content } | Turn::Tool { content, .. }) = &mut messages[end - 1]
+        else {
+            continue;
+        };
+        if let Content::Text(text) = content {
+            *content = Content::Parts(vec![text_part(text)]);
+        }
+        if let Content::Parts(parts) = content
+            && let Some(last) = parts.last_mut()
+        {
+            last["cache_control"] = json!({"type": "ephemeral"});
+        }
+    }
+}
+
+/// Mistral takes nine letters or digits, so the id of a call made elsewhere is hashed to that.
+fn call_id(id: &str, dialect: Dialect) -> Cow<'_, str> {
+    if dialect != Dialect::Mistral || (id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+        return id.into();
+    }
+    blake3::hash(id.as_bytes()).to_hex()[..9].to_owned().into()
 }
 
 fn text_part(text: &str) -> Value {
@@ -139,7 +205,7 @@ fn add_note<'a>(messages: &mut Vec<Turn<'a>>, note: &'a str) {
     }
 }
 
-fn assistant(blocks: &[Block], always_reasoning: bool) -> Turn<'_> {
+fn assistant(blocks: &[Block], always_reasoning: bool, dialect: Dialect) -> Turn<'_> {
     let text: String = blocks.iter().filter_map(Block::as_text).collect();
     let mut reasoning = match blocks.first() {
         Some(Block::Opaque(fields)) => Cow::Borrowed(fields),
@@ -156,10 +222,14 @@ fn assistant(blocks: &[Block], always_reasoning: bool) -> Turn<'_> {
         }
         None => Content::Text(text.into()),
     };
-    Turn::Assistant { content, tool_calls: blocks.iter().filter_map(Block::as_call).map(call).collect(), reasoning }
+    Turn::Assistant {
+        content,
+        tool_calls: blocks.iter().filter_map(Block::as_call).map(|made| call(made, dialect)).collect(),
+        reasoning,
+    }
 }
 
-fn call(call: &ToolCall) -> Call<'_> {
+fn call(call: &ToolCall, dialect: Dialect) -> Call<'_> {
     let function = Function { name: &call.name, arguments: sendable_arguments(call) };
-    Call { id: &call.id, function, native: &call.native }
+    Call { id: call_id(&call.id, dialect), function, native: &call.native }
 }
