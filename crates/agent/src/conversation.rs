@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use lathe_protocol::{Block, Brief, Decided, Message, Part, Prefix, PrefixReason, Record, ToolResult};
 
+use crate::cache::CacheWatch;
+
 const IMAGE_GONE: &str = "[An image was here. The provider would not take it, so it cannot be shown.]";
 
 #[derive(Default)]
@@ -14,6 +16,7 @@ pub struct Conversation {
     pub(crate) messages: Vec<Message>,
     /// The size of the conversation at the last reply, as the provider counted it.
     pub(crate) tokens: u64,
+    pub(crate) cache: CacheWatch,
     told: HashMap<String, String>,
     call_ids: HashSet<String>,
     /// The calls of the last reply that have no result yet, and whether each was allowed to start.
@@ -32,8 +35,11 @@ impl Conversation {
             Record::Decision(Decided { call_id, allowed, .. }) => {
                 self.open_calls.iter_mut().filter(|(id, _)| *id == call_id).for_each(|(_, started)| *started = allowed);
             }
-            Record::ModelCall { usage, error: None, .. } => self.tokens = usage.total(),
-            Record::ModelCall { .. } | Record::TurnStarted { .. } | Record::TurnEnded { .. } | Record::FileSeen(_) => {}
+            Record::ModelCall(call) if call.error.is_none() => {
+                self.tokens = call.usage.total();
+                self.cache.note_call(&call);
+            }
+            Record::ModelCall(_) | Record::TurnStarted { .. } | Record::TurnEnded { .. } | Record::FileSeen(_) => {}
         }
     }
 
@@ -53,6 +59,7 @@ impl Conversation {
     /// The only place where anything that has been sent is changed. Providers bind reasoning to all that came
     /// before it, so none of it outlives its prefix.
     fn start_prefix(&mut self, reason: PrefixReason, prefix: Prefix) {
+        self.cache.note_prefix(reason);
         let drops_images = reason == PrefixReason::ImageRejected;
         for message in &mut self.messages {
             match message {

@@ -5,6 +5,7 @@
 //! - every call passes the gate, and every call gets a result, however the turn ends;
 //! - each request begins with the one before, until a record says that the prefix changes.
 
+mod cache;
 mod calls;
 mod control;
 mod conversation;

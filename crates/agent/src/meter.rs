@@ -16,7 +16,7 @@ pub struct Meter {
     /// `None` if the model has no known price.
     cost_usd: Option<f64>,
     conversation_tokens: u64,
-    new_tokens: u64,
+    pub new_tokens: u64,
 }
 
 impl Meter {

@@ -1,10 +1,12 @@
 //! Getting one whole reply from the model, through failures that can be waited out or mended.
 
 use lathe_protocol::{
-    Block, Event, Exit, Failure, Message, PrefixReason, Progress, Record, Usage, UsageReport, estimate_tokens,
+    Block, Event, Exit, Failure, Message, ModelCall, PrefixReason, Progress, Record, Usage, UsageReport,
+    estimate_tokens,
 };
 use lathe_providers::{Call, ErrorKind, ProviderError, Reply, Request, Stop};
 
+use crate::cache::explain;
 use crate::turn::Turn;
 
 impl<'a> Turn<'a> {
@@ -85,7 +87,22 @@ impl<'a> Turn<'a> {
         if error.is_none() || usage.total() > 0 {
             self.control.progress(Progress::Usage(UsageReport::new(usage, cost_usd)));
         }
-        Record::ModelCall { model: model.to_string(), usage, cost_usd, error }
+        let at = jiff::Timestamp::now().as_second();
+        let cache_miss = error.is_none().then(|| self.session.conversation.cache.miss(usage, at)).flatten();
+        cache_miss.and_then(explain).into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
+        let uncached = Usage { uncached: usage.prompt(), cache_read: 0, cache_write: 0, ..usage };
+        let saved_usd = model.cost_usd(uncached).zip(cost_usd).map_or(0.0, |(without, with)| without - with);
+        let budget_used = self.meter.new_tokens;
+        Record::ModelCall(ModelCall {
+            model: model.to_string(),
+            at,
+            usage,
+            cost_usd,
+            saved_usd,
+            budget_used,
+            cache_miss,
+            error,
+        })
     }
 
     /// Takes out of the history what the provider would reject in every later request. True if there was any.

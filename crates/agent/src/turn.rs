@@ -87,7 +87,11 @@ impl Turn<'_> {
 
         let interrupted = conversation.missing_results().into_iter().map(Message::ToolResult);
         let mut records: Vec<_> = interrupted.map(Record::Message).collect();
-        records.push(Record::TurnStarted { run_id: run_id.clone() });
+        records.push(Record::TurnStarted {
+            run_id: run_id.clone(),
+            max_cost_usd: setup.limits.cost_usd,
+            budget_tokens: setup.limits.tokens,
+        });
         // A tool that is gone stays listed, and the gate refuses it. Only a tool that must be added costs a prefix.
         let (reason, first_briefs) = match &conversation.prefix {
             None => (Some(PrefixReason::SessionStarted), std::mem::take(&mut briefs)),

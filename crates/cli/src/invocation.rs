@@ -13,8 +13,8 @@ use crate::command::CommandLine;
 /// These are read as a run's arguments are.
 const BASIC_COMMANDS: &[&str] = &["run", "help", "version"];
 /// What people type who know other agents' commands. None of these is meant as a prompt.
-const RESERVED: &str = "acp auth completion cost doctor fork history info init keys login logout mcp quickstart \
-    resume review status update usage";
+const RESERVED: &str = "acp auth completion doctor fork history info init keys login logout mcp quickstart \
+    resume review status update";
 
 pub enum Invocation {
     Run(Box<Arguments>),

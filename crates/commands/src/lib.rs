@@ -1,7 +1,9 @@
 //! What a user can ask of lathe besides a run. Each command gives a [`Report`], and a front end only shows it.
 
 mod approvals;
+mod budget;
 mod config;
+mod cost;
 mod diff;
 mod models;
 mod policy;
@@ -24,6 +26,15 @@ pub enum Command {
     Redo(undo::Manner),
     /// List the models of the catalogue, with context sizes and prices
     Models(models::Arguments),
+    /// Show what this machine's runs have cost, by model and by day
+    Usage(cost::Usage),
+    /// The same, with filters, and as JSON or CSV
+    Cost(cost::Cost),
+    /// Show each run's tokens and cost against its limits
+    Budget {
+        /// A run's id, or its start [default: this workspace's latest runs]
+        run_id: Option<String>,
+    },
     /// Show or save the approval mode
     Mode {
         /// plan, read-only, interactive, bypass, auto-edit, autopilot or full-auto
@@ -67,6 +78,9 @@ impl Command {
             Self::Undo(arguments) => undo::undo(&past()?, &arguments, confirm),
             Self::Redo(manner) => undo::redo(&past()?, &manner, confirm),
             Self::Models(arguments) => models::run(&arguments),
+            Self::Usage(arguments) => cost::usage(&past()?, &arguments),
+            Self::Cost(arguments) => cost::cost(&past()?, &arguments),
+            Self::Budget { run_id } => budget::run(&past()?, run_id.as_deref()),
             Self::Mode { mode: None } => Ok(config::mode(&site()?)),
             Self::Mode { mode: Some(mode) } => config::run(config::Action::SetApprovalMode { mode }, options),
             Self::Config { action } => config::run(action.unwrap_or(config::Action::Show), options),

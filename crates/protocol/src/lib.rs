@@ -17,7 +17,7 @@ pub use message::{Block, Image, Message, Native, Part, ToolCall, ToolResult, Too
 pub use options::{ApprovalMode, BenchmarkProfile, Reasoning, SandboxChoice, SandboxState};
 pub use outcome::{Exit, Failure, Refusal, RunResult, Status};
 pub use placeholder::{PLACEHOLDER_DIGITS, placeholder, placeholders};
-pub use record::{Brief, Decided, Decider, FileVersion, Prefix, PrefixReason, Record};
+pub use record::{Brief, CacheMiss, Decided, Decider, FileVersion, ModelCall, Prefix, PrefixReason, Record};
 pub use stream::{Line, OwnLine, SessionInfo, ToolResultLine};
 pub use usage::{BYTES_PER_TOKEN, Usage, UsageReport, estimate_tokens};
 

@@ -14,17 +14,14 @@ pub enum Record {
     },
     TurnStarted {
         run_id: String,
+        max_cost_usd: Option<f64>,
+        budget_tokens: Option<u64>,
     },
     Message(Message),
     /// News for the model, which takes the place of what it was told on that topic.
     Brief(Brief),
     /// One request to a provider, however it ended.
-    ModelCall {
-        model: String,
-        usage: Usage,
-        cost_usd: Option<f64>,
-        error: Option<String>,
-    },
+    ModelCall(ModelCall),
     /// The gate's answer to a call. If it is allowed, this is written before the call has any effect.
     Decision(Decided),
     /// The model has seen, or made, this version of a file.
@@ -33,6 +30,32 @@ pub enum Record {
         status: Status,
         files_changed: Vec<String>,
     },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelCall {
+    pub model: String,
+    /// When it ended, in Unix seconds.
+    pub at: i64,
+    pub usage: Usage,
+    /// `None` if the model's price is unknown.
+    pub cost_usd: Option<f64>,
+    /// What it would have cost more with no cache. Below zero while the cache is only written.
+    pub saved_usd: f64,
+    /// The run's count against `--budget`, so far.
+    pub budget_used: u64,
+    pub cache_miss: Option<CacheMiss>,
+    pub error: Option<String>,
+}
+
+/// Why a request did not find the one before it in the provider's cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CacheMiss {
+    Expired,
+    NewPrefix(PrefixReason),
+    Unexplained,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

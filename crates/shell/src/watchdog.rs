@@ -18,6 +18,7 @@ const SCRIPT: &str = r#"
 while read -r line; do found=$line; done
 for leader in $found; do kill -s KILL -- "-$leader"; pkill -KILL -s "$leader"; done
 for marked in $(grep -lsxzF "$0" /proc/[0-9]*/environ | cut -d/ -f3); do kill -s KILL "$marked"; found=1; done
+rm -rf -- "${PRIVATE_TEMP:?}"*
 [ -z "$found" ] || exec /proc/self/fd/2 "$@"
 "#;
 
@@ -25,6 +26,11 @@ pub const MARK_VARIABLE: &str = "LATHE_RUN";
 pub static MARK: LazyLock<String> = LazyLock::new(|| {
     format!("{:x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()))
 });
+
+/// How the names of this process's private temp folders begin.
+pub fn temp_prefix() -> String {
+    format!("lathe-{}-", *MARK)
+}
 
 struct Watchdog {
     shell: Child,
@@ -45,6 +51,7 @@ pub fn start(clean_up: &[OsString]) {
         command.args(["-c", SCRIPT, &format!("{MARK_VARIABLE}={}", *MARK)]).args(clean_up);
         command.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
         command.envs(std::env::var_os("HOME").map(|home| ("HOME", home)));
+        command.env("PRIVATE_TEMP", std::env::temp_dir().join(temp_prefix()));
         // The program is handed over open, since a command may be able to replace it at its path.
         command.stderr(std::fs::File::open("/proc/self/exe").map_or(Stdio::null(), Stdio::from));
         // In a group of its own, it survives a kill of lathe's whole group.

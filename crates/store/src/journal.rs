@@ -8,12 +8,14 @@ use lathe_protocol::Record;
 use rusqlite::{TransactionBehavior, params};
 
 use crate::database::create_private;
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, ledger};
 
 pub struct Journal {
     store: Store,
     id: String,
     state: State,
+    /// The turn under way, in the ledger.
+    run: i64,
 }
 
 enum State {
@@ -29,12 +31,12 @@ enum State {
 
 impl Journal {
     pub(crate) fn unsaved(store: Store, id: String, workspace: &Path) -> Self {
-        Self { store, id, state: State::Unsaved { workspace: workspace.to_owned() } }
+        Self { store, id, state: State::Unsaved { workspace: workspace.to_owned() }, run: 0 }
     }
 
     pub(crate) fn saved(store: Store, id: String, key: i64) -> Result<Self, StoreError> {
         let state = State::Saved { key, _lock: lock(&store.folder, &id)? };
-        Ok(Self { store, id, state })
+        Ok(Self { store, id, state, run: 0 })
     }
 
     pub fn id(&self) -> &str {
@@ -74,6 +76,7 @@ impl Journal {
             transaction
                 .prepare_cached("INSERT INTO records (session, at, body) VALUES (?1, ?2, ?3)")?
                 .execute(params![key, now, serde_json::to_string(record)?])?;
+            ledger::post(&transaction, key, &mut self.run, record)?;
         }
         transaction.commit()?;
         if let Some(_lock) = new_lock {
@@ -120,7 +123,10 @@ mod tests {
     use super::*;
 
     fn turn(run_id: &str) -> [Record; 2] {
-        [Record::TurnStarted { run_id: run_id.into() }, Record::Message(Message::note(run_id))]
+        [
+            Record::TurnStarted { run_id: run_id.into(), max_cost_usd: None, budget_tokens: None },
+            Record::Message(Message::note(run_id)),
+        ]
     }
 
     #[test]

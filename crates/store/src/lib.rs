@@ -6,6 +6,7 @@
 mod archive;
 mod database;
 mod journal;
+mod ledger;
 mod sessions;
 
 use std::io;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 pub use archive::{Archive, ArchivedTurn, BlobId};
 pub use journal::{Journal, session_folder};
+pub use ledger::{Run, Spending, Totals, today};
 pub use sessions::{PastDecision, Store};
 
 #[derive(Debug, thiserror::Error)]

@@ -25,6 +25,17 @@ const MIGRATIONS: &[&str] = &["
         body TEXT NOT NULL
     );
     CREATE INDEX records_by_session ON records (session);
+    CREATE TABLE spending (
+        day INTEGER, model TEXT, calls INTEGER, failed INTEGER, unpriced INTEGER,
+        uncached INTEGER, cache_read INTEGER, cache_write INTEGER, output INTEGER, cost REAL, saved REAL,
+        misses_expired INTEGER, misses_changed INTEGER, misses_other INTEGER,
+        PRIMARY KEY (day, model)
+    ) WITHOUT ROWID;
+    CREATE TABLE runs (
+        key INTEGER PRIMARY KEY, id TEXT NOT NULL, session INTEGER NOT NULL, started_at INTEGER NOT NULL,
+        max_cost REAL, budget INTEGER, model TEXT, status TEXT,
+        calls INTEGER DEFAULT 0, budget_used INTEGER DEFAULT 0, cost REAL DEFAULT 0
+    );
 "];
 
 pub struct Store {

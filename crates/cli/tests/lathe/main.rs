@@ -7,6 +7,7 @@ mod guard;
 mod headless;
 mod instructions;
 mod limits;
+mod money;
 mod other_providers;
 mod permissions;
 mod policy;

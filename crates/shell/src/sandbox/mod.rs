@@ -173,7 +173,7 @@ impl Sandbox {
             Some(folder) => folder,
             None => {
                 let folder = tempfile::Builder::new()
-                    .prefix("lathe-")
+                    .prefix(&crate::watchdog::temp_prefix())
                     .permissions(PermissionsExt::from_mode(0o700))
                     .tempdir()?;
                 self.private_temp.get_or_init(|| folder)
