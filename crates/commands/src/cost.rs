@@ -93,10 +93,11 @@ pub fn usage(site: &Site, arguments: &Usage) -> Result<Report, Failure> {
 
 pub fn cost(site: &Site, arguments: &Cost) -> Result<Report, Failure> {
     let mut rows = spending(site, arguments.since)?;
+    let provider = arguments.provider.as_deref().map(lathe_providers::provider_name).transpose()?;
     rows.retain(|row| {
         let name = row.model.to_lowercase();
         arguments.model.as_ref().is_none_or(|model| name.contains(&model.to_lowercase()))
-            && arguments.provider.as_ref().is_none_or(|provider| name.starts_with(&(provider.to_lowercase() + "/")))
+            && provider.is_none_or(|provider| name.split('/').next() == Some(provider))
     });
     let report = report(&rows, arguments.since);
     let text = match arguments.format {

@@ -49,7 +49,8 @@ impl Signer {
             Some(Credentials::new(id?, secret?, token, None, "settings"))
         };
         let credentials = from(&variable)
-            .or_else(|| from(&|key| profile_value("AWS_SHARED_CREDENTIALS_FILE", "credentials", key)))?;
+            .or_else(|| from(&|key| profile_value("AWS_SHARED_CREDENTIALS_FILE", "credentials", key)))
+            .or_else(|| from(&|key| profile_value("AWS_CONFIG_FILE", "config", key)))?;
         Some(Self { credentials, region: region(), service: "bedrock" })
     }
 

@@ -20,7 +20,7 @@ pub use catalogue::{Facts, Price};
 pub use client::{Call, Client};
 pub use error::{ErrorKind, ProviderError};
 pub use model::Model;
-pub use provider::{OTHER_SECRET_VARIABLES, secret_variables};
+pub use provider::{OTHER_SECRET_VARIABLES, provider_name, secret_variables};
 
 pub struct Request<'a> {
     pub system: &'a str,

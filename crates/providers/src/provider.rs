@@ -162,6 +162,11 @@ pub const PROVIDERS: &[Provider] = &[
 
 const ALIASES: &[(&str, &str)] = &[("gemini", "google"), ("google-vertex", "vertex"), ("amazon-bedrock", "bedrock")];
 
+/// The name that models carry, for a name or an alias as people write it.
+pub fn provider_name(written: &str) -> Result<&'static str, Failure> {
+    Provider::named(written).map(|provider| provider.name)
+}
+
 /// The variables that hold providers' keys, which commands must not see.
 pub fn secret_variables() -> impl Iterator<Item = &'static str> {
     PROVIDERS.iter().flat_map(|provider| provider.key_variables).copied()

@@ -35,10 +35,11 @@ impl Leader {
             {
                 tokio::spawn(async move {
                     while exits.recv().await.is_some() {
-                        // The pause lets a shell's own waiter go first.
+                        // One look serves all that end meanwhile, and stays out of the step.
                         tokio::time::sleep(4 * POLL).await;
-                        while !reap_orphans() {
-                            tokio::time::sleep(4 * POLL).await;
+                        let leaders = leaders();
+                        for orphan in orphans().filter_map(Pid::from_raw).filter(|child| !leaders.contains(child)) {
+                            let _ = process::waitpid(Some(orphan), WaitOptions::NOHANG);
                         }
                     }
                 });
@@ -72,30 +73,21 @@ impl Drop for Leader {
     }
 }
 
-/// False if it must be tried again, because the next dead child belongs to another waiter.
-fn reap_orphans() -> bool {
-    let leaders = leaders();
-    while let Some(pid) = next_dead_child() {
-        if leaders.contains(&pid) {
-            return false;
-        }
-        if process::getsid(Some(pid)) == process::getsid(None) {
-            // Not a command's, so whoever started it collects it.
-            return true;
-        }
-        let _ = process::waitpid(Some(pid), WaitOptions::NOHANG);
-    }
-    true
+/// lathe's children that came from commands. Those in its own session are collected by whoever started them.
+fn orphans() -> impl Iterator<Item = i32> {
+    // Orphans become children of the first thread. Not every kernel lists them.
+    let own = process::getpid().as_raw_pid();
+    let children: Vec<i32> = match fs::read_to_string(format!("/proc/{own}/task/{own}/children")) {
+        Ok(listed) => listed.split_whitespace().filter_map(|child| child.parse().ok()).collect(),
+        Err(_) => Process::all_with_ended().filter(|other| other.parent == own).map(|child| child.pid).collect(),
+    };
+    children.into_iter().filter(move |child| session_of(*child) != session_of(own))
 }
 
-fn next_dead_child() -> Option<Pid> {
-    // SAFETY: all zeroes are a valid `siginfo_t`, and `waitid` writes only to it. The id stays 0 if no child is dead.
-    let pid = unsafe {
-        let mut info: libc::siginfo_t = std::mem::zeroed();
-        libc::waitid(libc::P_ALL, 0, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
-        info.si_pid()
-    };
-    Pid::from_raw(pid)
+/// Below zero if there is no such process.
+fn session_of(pid: i32) -> i32 {
+    // SAFETY: the call takes and returns only numbers.
+    unsafe { libc::getsid(pid) }
 }
 
 pub fn group_lives(group: Pid) -> bool {
@@ -104,20 +96,8 @@ pub fn group_lives(group: Pid) -> bool {
 
 /// Whether anything that a command started is still there. What has just ended may count too.
 pub fn any_alive() -> bool {
-    if !ADOPTING.is_completed() {
-        return false;
-    }
-    // Orphans become children of the first thread. Not every kernel lists them.
-    let own = process::getpid().as_raw_pid();
-    let children: Vec<i32> = match fs::read_to_string(format!("/proc/{own}/task/{own}/children")) {
-        Ok(listed) => listed.split_whitespace().filter_map(|child| child.parse().ok()).collect(),
-        Err(_) => Process::all().iter().filter(|other| other.parent == own).map(|child| child.pid).collect(),
-    };
-    // SAFETY: the call takes and returns only numbers.
-    let session = |pid| unsafe { libc::getsid(pid) };
-    let commands = children.into_iter().filter(|child| session(*child) != session(own));
     let shells: Vec<_> = leaders().iter().map(|leader| leader.as_raw_pid()).collect();
-    commands.chain(shells).any(|pid| session(pid) >= 0)
+    ADOPTING.is_completed() && orphans().chain(shells).any(|pid| session_of(pid) >= 0)
 }
 
 /// Stops one command, with all that it started.
@@ -139,7 +119,7 @@ fn stop(is_root: impl Fn(&Process) -> bool) {
     let started = Instant::now();
     let (mut sessions, mut warned) = (HashSet::new(), HashSet::new());
     while started.elapsed() < GIVE_UP {
-        let mut others = Process::all();
+        let mut others: Vec<_> = Process::all_with_ended().filter(|process| !process.has_ended).collect();
         let mut victims = HashSet::new();
         loop {
             let belongs = |p: &mut Process| is_root(p) || sessions.contains(&p.session) || victims.contains(&p.parent);
@@ -168,23 +148,27 @@ struct Process {
     pid: i32,
     parent: i32,
     session: i32,
+    has_ended: bool,
 }
 
 impl Process {
-    fn all() -> Vec<Self> {
+    fn all_with_ended() -> impl Iterator<Item = Self> {
         let names =
             fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|e| e.file_name().into_string().ok());
-        names.filter(|name| name.starts_with(|c: char| c.is_ascii_digit())).filter_map(|pid| Self::read(&pid)).collect()
+        names.filter(|name| name.starts_with(|c: char| c.is_ascii_digit())).filter_map(|pid| Self::read(&pid))
     }
 
-    /// `None` for a process that has ended.
     fn read(pid: &str) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         // The program's name stands in brackets and can hold anything.
         let (pid, after_name) = (stat.split(' ').next()?, stat.rsplit_once(") ")?.1);
         let [state, parent, _group, session] = after_name.split(' ').take(4).collect::<Vec<_>>().try_into().ok()?;
-        let process = Self { pid: pid.parse().ok()?, parent: parent.parse().ok()?, session: session.parse().ok()? };
-        (state != "Z").then_some(process)
+        Some(Self {
+            pid: pid.parse().ok()?,
+            parent: parent.parse().ok()?,
+            session: session.parse().ok()?,
+            has_ended: state == "Z",
+        })
     }
 }

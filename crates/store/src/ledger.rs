@@ -159,18 +159,18 @@ impl Store {
     /// The newest first: those whose id starts with `id`, or else the workspace's.
     pub fn runs(&self, workspace: &Path, id: Option<&str>, most: u32) -> Result<Vec<Run>, StoreError> {
         let mut query = self.connection.prepare(
-            "SELECT runs.id, sessions.id, started_at, model, status, calls, budget_used, budget, cost, max_cost
+            "SELECT runs.id, sessions.id, started_at, model, status, calls, budget_used, budget, cost, max_cost,
+                status IS NULL AND NOT EXISTS (SELECT 1 FROM runs AS later WHERE later.key > runs.key AND later.session = runs.session)
              FROM runs CROSS JOIN sessions ON sessions.key = runs.session
              WHERE iif(?2 IS NULL, workspace = ?1, instr(runs.id, ?2) = 1) ORDER BY runs.key DESC LIMIT ?3",
         )?;
-        let mut sessions_seen = std::collections::HashSet::new();
         let runs = query.query_map(params![workspace.as_os_str().as_bytes(), id, most], |row| {
             let session_id: String = row.get(1)?;
             let is_open = || {
                 std::fs::File::open(session_folder(&self.folder, &session_id))
                     .is_ok_and(|folder| folder.try_lock_shared().is_err())
             };
-            let is_latest = sessions_seen.insert(session_id.clone());
+            let is_latest = row.get(10)?;
             let status = row
                 .get::<_, Option<String>>(4)?
                 .unwrap_or_else(|| if is_latest && is_open() { "running" } else { "killed" }.into());

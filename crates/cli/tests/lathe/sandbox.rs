@@ -325,3 +325,43 @@ fn a_command_that_swaps_a_folder_for_a_link_cannot_lead_a_file_tool_outside() {
     project.lathe(&model, &["-y", "work"]).run().exits(0);
     assert_eq!(project.shell("ls -A ../outside"), "x\n");
 }
+
+#[test]
+fn a_cache_or_an_added_folder_inside_the_workspace_is_an_ordinary_folder_and_grants_nothing() {
+    let project = project(&[("../outside/x", ""), ("target/x", ""), ("sub/x", ""), ("cargo/x", ""), ("a", "")]);
+    project.write(
+        "try",
+        "perl -e 'rename \"a\", \"sub/a\" or die $!' && rm -r target && ln -s ../../outside cargo/git && echo fine",
+    );
+    let (root, news) = (&project.root, project.home.join("new"));
+    let model = ScriptedModel::start([
+        runs("bash try"),
+        runs("touch ../outside/y").after(|| std::fs::write(news, "").unwrap()),
+    ]);
+    let lathe = project.lathe(&model, &["-y", "--add-dir", "sub", "work"]);
+    lathe.env("CARGO_HOME", root.join("cargo")).env("CARGO_TARGET_DIR", root.join("target")).run().exits(0);
+    assert_eq!((&*model.results()[0], project.has("../outside/y")), ("fine", false));
+}
+
+#[test]
+fn credentials_that_are_moved_linked_or_renamed_stay_hidden() {
+    for kernel in [Kernel::Unprivileged, Kernel::NoNamespaces] {
+        let files = ["../settings/gh/hosts.yml", "../home/dotfiles/id", "cluster/config"];
+        let project = project(&files.map(|file| (file, "canary")));
+        project.shell("mkdir ~/.ssh; ln -s ../dotfiles/id ~/.ssh/id");
+        project.write("try", format!("cat {} renamed/config; mv cluster renamed", files.join(" ")));
+        let model = ScriptedModel::start([runs("bash try"), runs("bash try")]);
+        let lathe = project.lathe(&model, &["-y", "work"]).on(kernel).env("KUBECONFIG", project.root.join(files[2]));
+        lathe.env("XDG_CONFIG_HOME", project.root.join("../settings")).run().exits(0);
+        assert_lacks(&model.results().concat(), "canary");
+    }
+}
+
+#[test]
+fn a_providers_key_is_hidden_in_a_dotenv_that_is_a_link_or_comes_later() {
+    let project = project(&[("../shared-env", &format!("KEY={KEY}")), ("try", "rev .env")]);
+    let link = project.root.join(".env");
+    let later = runs("bash try").after(|| std::os::unix::fs::symlink("../shared-env", link).unwrap());
+    let results = crate::play(&project, [runs("bash try"), later]);
+    assert_eq!(results[1].contains("detpircs"), !has(Kernel::AsItIs, "mounts"));
+}

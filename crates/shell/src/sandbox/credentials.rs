@@ -27,6 +27,20 @@ const POINTERS: &[&str] = &[
     "KUBECONFIG",
     "GNUPGHOME",
 ];
+/// Variables that move a folder of the home folder's, and the credentials in it along.
+const MOVES: &[(&str, &str)] = &[
+    ("CARGO_HOME", ".cargo"),
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_CACHE_HOME", ".cache"),
+    ("DOCKER_CONFIG", ".docker"),
+    ("GH_CONFIG_DIR", ".config/gh"),
+    ("CLOUDSDK_CONFIG", ".config/gcloud"),
+    ("AZURE_CONFIG_DIR", ".azure"),
+    ("HF_HOME", ".cache/huggingface"),
+    ("CODEX_HOME", ".codex"),
+    ("CLAUDE_CONFIG_DIR", ".claude"),
+];
 /// Where people export their keys. These are hidden only if they hold one.
 const START_UP_FILES: &str = "
     .bashrc .bash_profile .bash_aliases .profile .zshrc .zshenv .zprofile .envrc .config/fish/config.fish
@@ -86,7 +100,18 @@ impl Credentials {
             places.extend(
                 POINTERS.iter().filter_map(env::var_os).flat_map(|list| env::split_paths(&list).collect::<Vec<_>>()),
             );
+            for (folder, usual) in
+                MOVES.iter().filter_map(|(variable, usual)| Some((PathBuf::from(env::var_os(variable)?), usual)))
+            {
+                let inside = IN_HOME.split_whitespace().filter_map(|name| Path::new(name).strip_prefix(usual).ok());
+                places.extend(inside.map(|name| folder.join(name).components().collect()));
+            }
             if let Some(home) = &self.home {
+                // People keep their keys with their other dotfiles, and link to them.
+                let entries = [".ssh", ".aws", ".kube"]
+                    .into_iter()
+                    .flat_map(|name| fs::read_dir(home.join(name)).into_iter().flatten().flatten());
+                places.extend(entries.map(|entry| entry.path()).filter(|path| path.is_symlink() && path.is_file()));
                 places.extend(IN_HOME.split_whitespace().map(|name| home.join(name)));
                 places.extend(
                     START_UP_FILES.split_whitespace().map(|name| home.join(name)).filter(|file| self.holds_key(file)),
@@ -107,12 +132,7 @@ impl Credentials {
         })
     }
 
-    /// A project's own files with a provider's key in them. File tools may open these, since they mask it.
-    pub(super) fn files_with_keys(&self, root: &Path) -> impl Iterator<Item = PathBuf> {
-        [".env", ".env.local", ".envrc"].map(|name| root.join(name)).into_iter().filter(|file| self.holds_key(file))
-    }
-
-    fn holds_key(&self, file: &Path) -> bool {
+    pub(super) fn holds_key(&self, file: &Path) -> bool {
         let text = read(file);
         self.provider_keys.iter().any(|key| text.contains(key))
     }

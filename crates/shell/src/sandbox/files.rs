@@ -83,6 +83,7 @@ pub fn rules(layout: &Layout, abi: i32, has_mounts: bool) -> io::Result<Rules> {
         .into_iter()
         .filter(|(path, place)| !path.starts_with("/dev") && (!place.is_vital || place.access == Access::Hidden));
     depends_on.extend(replaceable.map(|(path, _)| (path.clone(), state(path))));
+    depends_on.extend(layout.sources.iter().map(|path| (path.clone(), state(path))));
     Ok(Rules { ruleset: descriptor(ruleset)?, depends_on, split })
 }
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::sync::mpsc::{Sender, SyncSender, channel, sync_channel};
 use std::{io, thread};
 
-use rustix::process::{DumpableBehavior, Pid, getpgrp, getpid, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Pid, getpid, set_dumpable_behavior};
 
 use super::{ABI, calls, files, sockets};
 
@@ -56,7 +56,9 @@ fn restrict(abi: i32) -> io::Result<Option<std::os::fd::OwnedFd>> {
         calls::notify(&[])?;
     }
     let (lathe, this_thread, everybody) = (getpid().as_raw_pid(), rustix::thread::gettid().as_raw_pid(), -1);
-    let protected = [lathe, this_thread, -getpgrp().as_raw_pid(), everybody];
+    // SAFETY: the call only returns a number, which is 0 for a group outside this PID namespace.
+    let group = unsafe { libc::getpgrp() };
+    let protected: Vec<_> = [lathe, this_thread, -group, everybody].into_iter().filter(|id| *id != 0).collect();
     calls::enforce(&calls::for_all(&protected, listener.is_some()).map_err(io::Error::other)?)?;
     files::signal_scope(abi)?.as_ref().map(files::enforce).transpose()?;
     Ok(listener)

@@ -1,8 +1,9 @@
 //! What a command may do with each path, under each confinement.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs};
 
 use lathe_config::find_program;
@@ -39,6 +40,9 @@ const CACHES: &[(&str, &str, &str, &[&str])] = &[
 const MOVED_CACHES: &[&str] =
     &["CARGO_TARGET_DIR", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GOCACHE", "GOMODCACHE", "NUGET_PACKAGES"];
 
+/// File tools may open these even if they hold a provider's key, since they mask it.
+const ENV_FILES: [&str; 3] = [".env", ".env.local", ".envrc"];
+
 /// What the hardened sandbox can read, besides the workspace. Relative paths are in the home folder.
 const SYSTEM_AND_TOOLCHAINS: &str = "
     /usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /proc /sys /dev
@@ -58,6 +62,8 @@ pub enum Access {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
     pub entries: BTreeMap<PathBuf, Place>,
+    /// A change to one of these may change the entries.
+    pub sources: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,7 +72,7 @@ pub struct Place {
     /// If not, only mounts enforce it. Landlock would have to split the folders around it, which would cripple a workspace.
     pub is_vital: bool,
     /// `None` if it does not exist. A rule or a mount holds on to the file, and not to its name.
-    pub inode: Option<u64>,
+    pub inode: Option<(u64, Option<SystemTime>)>,
 }
 
 impl Layout {
@@ -80,32 +86,45 @@ impl Layout {
         let mut layout = Self::default();
         let home = grounds.home.as_deref();
         let project = if confinement == Confinement::ReadOnly { Access::Read } else { Access::Write };
-        if confinement == Confinement::Hardened {
-            layout.set("/".into(), Access::Hidden, true);
+        let is_hardened = confinement == Confinement::Hardened;
+        layout.set("/".into(), if is_hardened { Access::Hidden } else { Access::Read }, true);
+        if let Confinement::Workspace { .. } = confinement {
+            let temp = Sandbox::temp_folders();
+            temp.iter().for_each(|folder| layout.set(folder.clone(), Access::Write, true));
+            // A home folder inside one is no temp file.
+            if let Some(home) =
+                home.filter(|home| layout.access(home) == Access::Write && temp.iter().all(|folder| folder != home))
+            {
+                layout.set(home.into(), Access::Read, true);
+            }
+        }
+        // Each entry becomes a mount, across which nothing can be renamed, so a root inside another gets none.
+        let outermost = grounds
+            .roots
+            .iter()
+            .filter(|root| !grounds.roots.iter().any(|other| other != *root && root.starts_with(other)));
+        outermost.chain(&git.writable).for_each(|root| layout.set(root.clone(), project, true));
+        if is_hardened {
             let named = SYSTEM_AND_TOOLCHAINS.split_whitespace().map(|path| home.unwrap_or(Path::new("/")).join(path));
             let moved = TOOLCHAIN_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
             let programs: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
             let toolchains = named.chain(moved).chain(programs).chain(caches(home).map(|(_, path, _)| path));
             layout.set_found(toolchains, Access::Read, home);
-        } else {
-            layout.set("/".into(), Access::Read, true);
-        }
-        if let Confinement::Workspace { .. } = confinement {
-            layout.set_found(Sandbox::temp_folders(), Access::Write, None);
-            // A home folder is no temp file, wherever it is.
-            if let Some(home) = home.filter(|home| layout.access(home) == Access::Write) {
-                layout.set(home.into(), Access::Read, true);
-            }
-            let moved = MOVED_CACHES.iter().filter_map(env::var_os).map(PathBuf::from);
+        } else if let Confinement::Workspace { .. } = confinement {
+            let moved: Vec<_> = MOVED_CACHES.iter().filter_map(env::var_os).map(PathBuf::from).collect();
+            layout.sources.extend(
+                moved
+                    .iter()
+                    .filter(|path| layout.access(path) < Access::Write)
+                    .filter_map(|path| Some(path.parent()?.to_owned()))
+                    .collect::<Vec<_>>(),
+            );
             let caches = caches(home).map(|(_, path, _)| path).chain(moved);
             layout.set_found(
                 caches.chain(moved_homes(confinement, grounds).map(|(_, path)| path)),
                 Access::Write,
                 home,
             );
-        }
-        for root in grounds.roots.iter().chain(&git.writable) {
-            layout.set(root.clone(), project, true);
         }
         for path in git.read_only.iter().filter(|_| project == Access::Write) {
             if layout.access(path) == Access::Write {
@@ -117,10 +136,23 @@ impl Layout {
                 layout.set(place, Access::Hidden, true);
             }
         }
-        for file in grounds.roots.iter().flat_map(|root| credentials.files_with_keys(root)) {
-            if !credentials.is_allowed(&file) && layout.access(&file) > Access::Hidden {
-                layout.set(file, Access::Hidden, false);
+        for file in grounds.roots.iter().flat_map(|root| ENV_FILES.map(|name| root.join(name))) {
+            let with_key = credentials.holds_key(&file).then(|| file.canonicalize().ok()).flatten();
+            if let Some(real) =
+                with_key.filter(|real| !credentials.is_allowed(real) && layout.access(real) > Access::Hidden)
+            {
+                layout.set(real, Access::Hidden, false);
             }
+            layout.sources.push(file);
+        }
+        // A mount cannot be renamed, and so these folders cannot take a secret out from under its cover.
+        let hidden = layout.entries.iter().filter(|(_, place)| place.access == Access::Hidden && place.inode.is_some());
+        let holders = hidden
+            .flat_map(|(path, _)| path.ancestors().skip(1).take_while(|folder| !layout.entries.contains_key(*folder)));
+        for folder in
+            Vec::from_iter(holders.filter(|folder| layout.access(folder) == Access::Write).map(Path::to_owned))
+        {
+            layout.set(folder, Access::Write, true);
         }
         for allowed in &credentials.allowed {
             if layout.access(allowed) == Access::Hidden {
@@ -140,19 +172,26 @@ impl Layout {
     }
 
     fn set(&mut self, path: PathBuf, access: Access, is_vital: bool) {
-        let inode = path.symlink_metadata().ok().map(|found| std::os::unix::fs::MetadataExt::ino(&found));
+        let inode = path.symlink_metadata().ok().map(|found| (found.ino(), found.created().ok()));
         self.entries.insert(path, Place { access, is_vital, inode });
     }
 
-    /// A variable or a link that leads to the whole home folder grants nothing.
+    /// A variable or a link that leads to the whole home folder grants nothing. Nor does a path that leads through a
+    /// writable place, where a command could put a link.
     fn set_found(&mut self, paths: impl IntoIterator<Item = PathBuf>, access: Access, home: Option<&Path>) {
-        let found = paths
-            .into_iter()
-            .filter(|path| path.is_absolute() && path.exists())
-            .filter_map(|path| path.canonicalize().ok());
-        found
-            .filter(|path| home.is_none_or(|home| !home.starts_with(path)))
-            .for_each(|path| self.set(path, access, true));
+        for path in paths.into_iter().filter(|path| path.is_absolute() && path.exists()) {
+            let Ok(real) = path.canonicalize() else { continue };
+            let is_writable = |path: &Path| self.access(path) == Access::Write;
+            let is_exposed = is_writable(&real)
+                || (real != path
+                    && path
+                        .ancestors()
+                        .filter(|step| step.is_symlink())
+                        .any(|link| link.with_file_name("").canonicalize().is_ok_and(|folder| is_writable(&folder))));
+            if !is_exposed && home.is_none_or(|home| !home.starts_with(&real)) {
+                self.set(real, access, true);
+            }
+        }
     }
 }
 

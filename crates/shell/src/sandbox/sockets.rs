@@ -9,7 +9,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -119,7 +119,14 @@ impl Supervisor {
             return Err(io::Error::from_raw_os_error(libc::EINVAL));
         }
         let mut address = vec![0; length as u32 as usize];
-        File::open(process_folder(request).join("mem"))?.read_exact_at(&mut address, place)?;
+        let [here, there] = [address.as_mut_ptr().cast(), place as *mut _]
+            .map(|iov_base| libc::iovec { iov_base, iov_len: address.len() });
+        // SAFETY: the call writes only to `address`, and no more than its length.
+        if unsafe { libc::process_vm_readv(request.pid.cast_signed(), &here, 1, &there, 1, 0) }
+            != address.len().cast_signed()
+        {
+            return Err(io::Error::from_raw_os_error(libc::EFAULT));
+        }
         // Otherwise its id may have gone to another process meanwhile.
         self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { request.id })?;
         let refused = || Err(io::Error::from_raw_os_error(libc::EACCES));

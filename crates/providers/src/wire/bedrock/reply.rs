@@ -9,7 +9,8 @@ use crate::{ErrorKind, ProviderError, Reply, Stop};
 #[derive(Default)]
 pub struct Draft {
     pieces: BTreeMap<u64, Piece>,
-    stop: Option<Stop>,
+    /// An error waits for the usage, since that call is billed too.
+    stop: Option<Result<Stop, ProviderError>>,
     has_usage: bool,
 }
 
@@ -43,7 +44,7 @@ impl Decoder for Draft {
                 piece.redacted += text("/delta/reasoningContent/redactedContent");
                 piece.call.iter_mut().for_each(|call| call.arguments += text("/delta/toolUse/input"));
             }
-            "messageStop" => self.stop = Some(stop(text("/stopReason"))?),
+            "messageStop" => self.stop = Some(stop(text("/stopReason"))),
             "metadata" => {
                 let [uncached, cache_read, cache_write, output] =
                     ["inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", "outputTokens"]
@@ -60,11 +61,14 @@ impl Decoder for Draft {
         }
         // These two come in either order.
         tally.ended = self.has_usage && self.stop.is_some();
-        Ok(())
+        self.stop.clone().filter(|_| tally.ended).transpose().map(drop)
     }
 
     fn finish(self: Box<Self>, _: &Tally) -> Option<Reply> {
-        Some(Reply { stop: self.stop?, blocks: self.pieces.into_values().filter_map(Piece::into_block).collect() })
+        Some(Reply {
+            stop: self.stop?.ok()?,
+            blocks: self.pieces.into_values().filter_map(Piece::into_block).collect(),
+        })
     }
 }
 

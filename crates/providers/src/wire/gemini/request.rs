@@ -34,7 +34,7 @@ pub fn body(model: &Model, request: &Request<'_>) -> Value {
         let thinking = match model.facts.as_ref().map_or(is_early, |facts| facts.thinking_budget) {
             true => json!({"thinkingBudget": thinking_budget(level)}),
             false => {
-                json!({"thinkingLevel": level.to_string().replace("none", "minimal").replace("max", "xhigh").to_uppercase()})
+                json!({"thinkingLevel": level.to_string().replace("none", "minimal").replace("max", "high").to_uppercase()})
             }
         };
         body["generationConfig"] = json!({"thinkingConfig": thinking});
