@@ -359,9 +359,9 @@ fn credentials_that_are_moved_linked_or_renamed_stay_hidden() {
 
 #[test]
 fn a_providers_key_is_hidden_in_a_dotenv_that_is_a_link_or_comes_later() {
-    let project = project(&[("../shared-env", &format!("KEY={KEY}")), ("try", "rev .env")]);
+    let project = project(&[("../common-env", &format!("KEY={KEY}")), ("try", "rev .env")]);
     let link = project.root.join(".env");
-    let later = runs("bash try").after(|| std::os::unix::fs::symlink("../shared-env", link).unwrap());
+    let later = runs("bash try").after(|| std::os::unix::fs::symlink("../common-env", link).unwrap());
     let results = crate::play(&project, [runs("bash try"), later]);
     assert_eq!(results[1].contains("detpircs"), !has(Kernel::AsItIs, "mounts"));
 }
