@@ -34,8 +34,7 @@ pub fn run(arguments: &Arguments) -> Result<Report, Failure> {
         );
     }
     for (model, facts) in models.iter().filter_map(|model| Some((model, model.facts()?))) {
-        let Price { input, output, cache_read, cache_write } = facts.price;
-        let [cache_read, cache_write] = [cache_read, cache_write].map(|rate| if rate > 0.0 { rate } else { input });
+        let Price { input, output, cache_read, cache_write } = facts.price.as_charged();
         let levels: Vec<_> = facts.levels.iter().map(ToString::to_string).collect();
         let (name, mark, context) = (&facts.id, if model.is_set_up() { '*' } else { ' ' }, facts.context);
         let line =

@@ -10,7 +10,7 @@ pub use edit::SettingsFile;
 pub use home::{Home, user_home};
 pub use project::{Project, ProjectFile};
 pub use settings::Settings;
-pub use text::{decode_text, read_text};
+pub use text::{decode_text, read_text, text_or_empty};
 
 /// A variable's value without surrounding blanks, as pasted keys often have. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {

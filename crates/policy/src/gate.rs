@@ -65,7 +65,7 @@ impl Policy {
             _ if !self.sandbox_works => Confinement::None,
             (SandboxChoice::Off, _) | (SandboxChoice::Auto, ApprovalMode::FullAuto) => Confinement::None,
             (SandboxChoice::ReadOnly, _) => Confinement::ReadOnly,
-            _ if self.is_read_only() => Confinement::ReadOnly,
+            _ if self.mode.is_read_only() => Confinement::ReadOnly,
             (SandboxChoice::Hardened, _) => Confinement::Hardened,
             (SandboxChoice::Network, _) | (SandboxChoice::Auto, ApprovalMode::Autopilot) => {
                 Confinement::Workspace { network: true }
@@ -87,10 +87,6 @@ impl Policy {
         let asks_by_default = matches!(self.mode, ApprovalMode::Interactive | ApprovalMode::Bypass);
         let confined = self.confinement() != Confinement::None;
         self.mode == ApprovalMode::FullAuto || (confined && (!asks_by_default || self.sandbox != SandboxChoice::Auto))
-    }
-
-    fn is_read_only(&self) -> bool {
-        matches!(self.mode, ApprovalMode::Plan | ApprovalMode::ReadOnly)
     }
 
     fn is_inside(&self, path: &Path) -> bool {
@@ -122,7 +118,7 @@ impl Policy {
         let mode = self.mode;
         let find = |test: &dyn Fn(&Path) -> bool| paths.iter().find(|path| test(path)).map(|path| path.display());
         let is_guarded = |path: &Path| sensitive::is_guarded(path, &self.roots) || disk.is_guarded(path);
-        if self.is_read_only() {
+        if self.mode.is_read_only() {
             refuse(format!("{mode} mode changes no files"))
         } else if let Some(path) = find(&|path| !self.is_inside(path)) {
             refuse(format!("{path} is outside the workspace, and --add-dir does not name it"))
@@ -169,7 +165,7 @@ impl Policy {
         let listing = Lists { rules: &self.rules, home }.listing(&Script::parse(line, home));
 
         let mut decision = match (harm, reach) {
-            (Some(reason), _) | (_, Some(reason)) if self.is_read_only() => refuse(reason),
+            (Some(reason), _) | (_, Some(reason)) if self.mode.is_read_only() => refuse(reason),
             (Some(harm), Some(reach)) => self.ask(Needs::APerson, format!("{harm}, and {reach}")),
             (None, Some(reach)) => self.ask(Needs::APerson, reach),
             (Some(harm), None) => self.ask_to_run(Needs::APerson, harm),
@@ -194,7 +190,7 @@ impl Policy {
             _ => "it is not on the allow-list",
         };
         match (env_file, listing) {
-            _ if self.is_read_only() && !is_listed && !self.runs_any_command() => refuse(unlisted),
+            _ if self.mode.is_read_only() && !is_listed && !self.runs_any_command() => refuse(unlisted),
             (Some(path), _) => {
                 self.ask_to_run(Needs::AnyApproval, format!("it reads {}, which usually holds secrets", path.display()))
             }

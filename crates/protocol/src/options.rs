@@ -47,6 +47,12 @@ pub enum ApprovalMode {
     FullAuto,
 }
 
+impl ApprovalMode {
+    pub fn is_read_only(self) -> bool {
+        matches!(self, Self::Plan | Self::ReadOnly)
+    }
+}
+
 named!(ApprovalMode, "an approval mode", {
     Plan => "plan",
     ReadOnly => "read-only",

@@ -36,6 +36,14 @@ pub struct Price {
     pub cache_write: f64,
 }
 
+impl Price {
+    /// A model with no cache price of its own charges those tokens as plain input.
+    pub fn as_charged(self) -> Self {
+        let or_input = |rate: f64| if rate > 0.0 { rate } else { self.input };
+        Self { cache_read: or_input(self.cache_read), cache_write: or_input(self.cache_write), ..self }
+    }
+}
+
 /// Prices the whole of a request whose input is above a size.
 #[derive(Clone, Copy, Debug, Deserialize)]
 struct Tier {
@@ -55,11 +63,10 @@ impl Facts {
 
     pub fn cost_usd(&self, usage: Usage) -> f64 {
         let price = self.tier.filter(|tier| usage.prompt() > tier.above).map_or(self.price, |tier| tier.price);
-        // A model with no cache price of its own charges those tokens as plain input.
-        let or_input = |rate: f64| if rate > 0.0 { rate } else { price.input };
+        let price = price.as_charged();
         let millionths = usage.uncached as f64 * price.input
-            + usage.cache_read as f64 * or_input(price.cache_read)
-            + usage.cache_write as f64 * or_input(price.cache_write)
+            + usage.cache_read as f64 * price.cache_read
+            + usage.cache_write as f64 * price.cache_write
             + usage.output as f64 * price.output;
         millionths / 1e6 + usage.web_searches as f64 * USD_PER_SEARCH
     }

@@ -72,8 +72,8 @@ impl Site {
         let roots = [Ok(root)].into_iter().chain(added).collect::<Result<Vec<_>, _>>()?;
         let mut settings = saved.under(options.settings);
         if let Some(BenchmarkProfile::TerminalBench) = options.benchmark_profile {
-            let is_read_only = |mode: &ApprovalMode| matches!(mode, ApprovalMode::Plan | ApprovalMode::ReadOnly);
-            settings.approval_mode = settings.approval_mode.filter(is_read_only).or(Some(ApprovalMode::FullAuto));
+            settings.approval_mode =
+                settings.approval_mode.filter(|mode| mode.is_read_only()).or(Some(ApprovalMode::FullAuto));
             settings.sandbox = Some(SandboxChoice::Auto);
         }
         let policy = Policy {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
 
+use lathe_config::text_or_empty;
 use rustix::fs::Access;
 
 /// Relative to the home folder, separated by blanks.
@@ -46,7 +47,6 @@ const START_UP_FILES: &str = "
     .bashrc .bash_profile .bash_aliases .profile .zshrc .zshenv .zprofile .envrc .config/fish/config.fish
     .config/fish/fish_variables .claude/settings.json /etc/environment";
 const NPM_SETTINGS: &str = ".npmrc";
-const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Credentials {
@@ -116,7 +116,8 @@ impl Credentials {
                 places.extend(
                     START_UP_FILES.split_whitespace().map(|name| home.join(name)).filter(|file| self.holds_key(file)),
                 );
-                places.extend(Some(home.join(NPM_SETTINGS)).filter(|file| read(file).lines().any(is_npm_login)));
+                places
+                    .extend(Some(home.join(NPM_SETTINGS)).filter(|file| text_or_empty(file).lines().any(is_npm_login)));
             }
             // People call a virtual environment `.env`, too.
             places.retain(|place| place.is_absolute() && !(place.ends_with(".env") && place.is_dir()));
@@ -133,7 +134,7 @@ impl Credentials {
     }
 
     pub(super) fn holds_key(&self, file: &Path) -> bool {
-        let text = read(file);
+        let text = text_or_empty(file);
         self.provider_keys.iter().any(|key| text.contains(key))
     }
 
@@ -142,16 +143,12 @@ impl Credentials {
         let stand_in = || {
             let file = self.home.as_ref()?.join(NPM_SETTINGS).canonicalize().ok().filter(|file| self.covers(file))?;
             let kept: String =
-                read(&file).lines().filter(|line| !is_npm_login(line)).flat_map(|line| [line, "\n"]).collect();
+                text_or_empty(&file).lines().filter(|line| !is_npm_login(line)).flat_map(|line| [line, "\n"]).collect();
             let copy = folder.join("npmrc");
             fs::write(&copy, kept).ok().map(|()| ("NPM_CONFIG_USERCONFIG", copy))
         };
         stand_in().into_iter().collect()
     }
-}
-
-fn read(file: &Path) -> String {
-    file.is_file().then(|| lathe_config::read_text(file, MAX_SETTINGS_BYTES).ok()).flatten().unwrap_or_default()
 }
 
 /// A line that takes its token from a variable holds none.

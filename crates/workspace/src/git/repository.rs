@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lathe_config::text_or_empty;
 use serde::{Deserialize, Serialize};
 
 use super::entries;
 use crate::resolve;
 
 const MAX_BRANCHES: usize = 2000;
-const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Repository {
@@ -34,9 +34,9 @@ impl Repository {
         let entry = top.join(".git");
         let git_folder = match entry.metadata().ok()?.is_dir() {
             true => resolve(&entry),
-            false => resolve(&top.join(read(&entry).strip_prefix("gitdir:")?.trim())),
+            false => resolve(&top.join(text_or_empty(&entry).strip_prefix("gitdir:")?.trim())),
         };
-        let common_folder = resolve(&git_folder.join(read(&git_folder.join("commondir")).trim()));
+        let common_folder = resolve(&git_folder.join(text_or_empty(&git_folder.join("commondir")).trim()));
         Some(Self { top: top.to_owned(), git_folder, common_folder })
     }
 
@@ -45,7 +45,7 @@ impl Repository {
     pub fn is_genuine(&self) -> bool {
         let entry = self.top.join(".git");
         if self.git_folder != self.common_folder {
-            let back = resolve(&self.git_folder.join(read(&self.git_folder.join("gitdir")).trim()));
+            let back = resolve(&self.git_folder.join(text_or_empty(&self.git_folder.join("gitdir")).trim()));
             return back == entry && self.git_folder.parent() == Some(&self.common_folder.join("worktrees"));
         }
         let is_submodule =
@@ -62,7 +62,7 @@ impl Repository {
             home.join(".gitconfig"),
             self.common_folder.join("config"),
         ]
-        .map(|file| read(&file))
+        .map(|file| text_or_empty(&file))
     }
 
     /// The values of the keys that end with `ending`. Git is started only for a file that may have one.
@@ -102,7 +102,7 @@ impl Repository {
 
     /// The commits that its local and remote branches are at.
     pub(crate) fn branch_tips(&self) -> BTreeSet<String> {
-        let packed = read(&self.common_folder.join("packed-refs"));
+        let packed = text_or_empty(&self.common_folder.join("packed-refs"));
         let mut tips: Vec<_> = packed
             .lines()
             .filter(|line| !line.contains(" refs/tags/"))
@@ -115,7 +115,7 @@ impl Repository {
                 Ok(entries) => {
                     unvisited.extend(entries.flatten().map(|entry| entry.path()).filter(|path| !path.is_symlink()))
                 }
-                Err(_) => tips.push(read(&path).trim().to_owned()),
+                Err(_) => tips.push(text_or_empty(&path).trim().to_owned()),
             }
         }
         tips.into_iter().filter(|tip| !tip.is_empty() && tip.bytes().all(|digit| digit.is_ascii_hexdigit())).collect()
@@ -143,9 +143,4 @@ impl Repository {
 fn user_folder() -> PathBuf {
     let settings = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
     settings.unwrap_or_else(|| lathe_config::user_home().unwrap_or_default().join(".config")).join("git")
-}
-
-fn read(file: &Path) -> String {
-    // Opening a pipe would block.
-    file.is_file().then(|| lathe_config::read_text(file, MAX_SETTINGS_BYTES).ok()).flatten().unwrap_or_default()
 }

@@ -56,7 +56,7 @@ impl Record {
             (Some(snapshot), None) => paths.extend(
                 snapshot
                     .entries()
-                    .filter(|(path, entry)| entry.has_content() && Stamp::now(path) != Some(entry.stamp))
+                    .filter(|(path, entry)| entry.kind.has_content() && Stamp::now(path) != Some(entry.stamp))
                     .map(|(path, _)| path),
             ),
             (None, _) => {}
@@ -154,7 +154,7 @@ impl Record {
 
 fn afters(paths: &BTreeSet<PathBuf>, archive: &mut Archive) -> Result<Vec<Side>, UndoError> {
     let mut found: Vec<_> = paths.iter().map(|path| contents::look(path)).collect();
-    let has_content = |(state, _): &(State, Stamp)| matches!(state.kind, Kind::File | Kind::Link);
+    let has_content = |(state, _): &(State, Stamp)| state.kind.has_content();
     let files: Vec<_> = paths
         .iter()
         .zip(&found)

@@ -37,15 +37,14 @@ pub fn read(path: &Path) -> Option<Vec<u8>> {
 pub fn look(path: &Path) -> Option<(State, Stamp)> {
     let metadata = path.symlink_metadata().ok().filter(|_| resolve_parent(path) == path)?;
     let kind = Kind::of(FileType::from_raw_mode(metadata.mode()));
-    let size = if matches!(kind, Kind::File | Kind::Link) { metadata.len() } else { 0 };
+    let size = if kind.has_content() { metadata.len() } else { 0 };
     Some((State { kind, mode: metadata.mode() & 0o7777, size, content: None }, Stamp::of(&metadata)))
 }
 
 /// Like [`look`], with the content's hash.
 pub fn identify(path: &Path) -> Option<(State, Stamp)> {
     let (state, stamp) = look(path)?;
-    let bytes =
-        (matches!(state.kind, Kind::File | Kind::Link) && state.size <= MAX_FILE_BYTES).then(|| read(path)).flatten();
+    let bytes = (state.kind.has_content() && state.size <= MAX_FILE_BYTES).then(|| read(path)).flatten();
     Some((State { content: bytes.map(|bytes| blob(bytes).0), ..state }, stamp))
 }
 

@@ -43,7 +43,7 @@ impl History {
 
     /// How the file at `path` now differs from `expected`.
     pub fn clash(&self, name: &str, path: &Path, expected: Option<State>) -> Result<FileDiff, UndoError> {
-        let now = contents::look(path).filter(|(state, _)| matches!(state.kind, Kind::File | Kind::Link));
+        let now = contents::look(path).filter(|(state, _)| state.kind.has_content());
         Ok(render(name, self.side(expected)?, now.map(|(state, _)| (state, contents::read(path)))))
     }
 

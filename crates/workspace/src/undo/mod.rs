@@ -106,6 +106,12 @@ pub enum Kind {
     Other,
 }
 
+impl Kind {
+    fn has_content(self) -> bool {
+        matches!(self, Self::File | Self::Link)
+    }
+}
+
 impl State {
     fn is_saved(&self) -> bool {
         self.kind == Kind::Folder || self.content.is_some()

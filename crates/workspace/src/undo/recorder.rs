@@ -11,7 +11,7 @@ use super::record::{Note, Record, Recorded, SNAPSHOT, Saved};
 use super::scan::Scan;
 use super::snapshot::Snapshot;
 use super::watch::{Heard, Watcher};
-use super::{Author, History, Kind, MAX_COPIED_BYTES, UndoError, collect, contents};
+use super::{Author, History, MAX_COPIED_BYTES, UndoError, collect, contents};
 use crate::git::Repository;
 use crate::versions::{Stamp, file_clock};
 
@@ -91,8 +91,7 @@ impl Recorder {
                 continue;
             }
             let mut found = contents::look(path);
-            if let Some((state, _)) = found.as_mut().filter(|(state, _)| matches!(state.kind, Kind::File | Kind::Link))
-            {
+            if let Some((state, _)) = found.as_mut().filter(|(state, _)| state.kind.has_content()) {
                 state.content =
                     contents::save_all(&[(path.to_owned(), state.size)], MAX_COPIED_BYTES, &mut open.archive, &|| {
                         false

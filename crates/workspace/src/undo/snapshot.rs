@@ -53,13 +53,14 @@ impl Entry {
         entries.binary_search_by(|entry| entry.name[..].cmp(name)).ok().map(|at| &entries[at])
     }
 
-    pub fn has_content(&self) -> bool {
-        matches!(self.kind, Kind::File | Kind::Link)
-    }
-
     pub fn state(&self) -> State {
         let content = if let Source::Archive(id) = self.source { Some(id) } else { None };
-        State { kind: self.kind, mode: self.mode, size: if self.has_content() { self.stamp.size } else { 0 }, content }
+        State {
+            kind: self.kind,
+            mode: self.mode,
+            size: if self.kind.has_content() { self.stamp.size } else { 0 },
+            content,
+        }
     }
 }
 
@@ -111,7 +112,7 @@ impl Snapshot {
         archive: &mut Archive,
         cancelled: &(dyn Fn() -> bool + Sync),
     ) -> Result<bool, UndoError> {
-        let files = || self.folders.values().flatten().filter(|entry| entry.has_content());
+        let files = || self.folders.values().flatten().filter(|entry| entry.kind.has_content());
         let is_small =
             files().count() <= SMALL_TREE.0 && files().map(|entry| entry.stamp.size).sum::<u64>() <= SMALL_TREE.1;
         let converts: Vec<_> = self
@@ -132,7 +133,7 @@ impl Snapshot {
                     .filter(|same| same.stamp == entry.stamp && same.stamp.was_settled(last.taken_at))
                     .map(|same| same.source);
                 match (known, entry.source) {
-                    _ if !entry.has_content() => is_new |= same.is_none(),
+                    _ if !entry.kind.has_content() => is_new |= same.is_none(),
                     (Some(Source::Archive(id)), _) => {
                         (entry.source, room) = (Source::Archive(id), room.saturating_sub(entry.stamp.size))
                     }
@@ -182,7 +183,7 @@ impl Snapshot {
                     let differs = match counterparts.map(|entries| Entry::find(entries, &entry.name)) {
                         Some(Some(_)) if !is_forward => false,
                         Some(Some(same)) if (same.kind, same.mode) == (entry.kind, entry.mode) => {
-                            entry.has_content()
+                            entry.kind.has_content()
                                 && (same.stamp != entry.stamp
                                     || (!entry.stamp.was_settled(self.taken_at) && entry.source != Source::Nowhere))
                         }
