@@ -17,6 +17,7 @@ pub struct Conversation {
     /// The size of the conversation at the last reply, as the provider counted it.
     pub(crate) tokens: u64,
     pub(crate) cache: CacheWatch,
+    models: Vec<String>,
     told: HashMap<String, String>,
     call_ids: HashSet<String>,
     /// The calls of the last reply that have no result yet, and whether each was allowed to start.
@@ -39,13 +40,14 @@ impl Conversation {
                 self.tokens = call.usage.total();
                 self.cache.note_call(&call);
             }
-            Record::ModelCall(_) | Record::TurnStarted { .. } | Record::TurnEnded { .. } | Record::FileSeen(_) => {}
+            Record::TurnStarted { models, .. } => self.models = models,
+            Record::ModelCall(_) | Record::TurnEnded { .. } | Record::FileSeen(_) => {}
         }
     }
 
-    /// The model that the session last used.
-    pub fn model(&self) -> Option<&str> {
-        self.prefix.as_ref().map(|prefix| &*prefix.model)
+    /// The model that the last turn began with, and those that it could fall back on. Empty before the first.
+    pub fn models(&self) -> &[String] {
+        &self.models
     }
 
     pub fn has_told(&self, topic: &str) -> bool {

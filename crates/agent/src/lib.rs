@@ -23,7 +23,7 @@ use std::pin::pin;
 
 use lathe_policy::{Disk, Policy};
 use lathe_protocol::{BenchmarkProfile, Brief, Event, Failure, Operation, Reasoning};
-use lathe_providers::Client;
+use lathe_providers::Chain;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
@@ -72,7 +72,7 @@ pub struct TurnEnd {
 
 /// What stays the same through a session's turns.
 pub struct Setup {
-    pub client: Client,
+    pub models: Chain,
     pub toolbox: Toolbox,
     pub policy: Policy,
     pub disk: Box<dyn Disk + Send + Sync>,

@@ -1,24 +1,60 @@
-//! Getting one whole reply from the model, through failures that can be waited out or mended.
+//! Getting one whole reply from a model, through failures that can be waited out, mended, or left to the next model.
+
+use std::time::Duration;
 
 use lathe_protocol::{
-    Block, Event, Exit, Failure, Message, ModelCall, PrefixReason, Progress, Record, Usage, UsageReport,
+    Block, Event, Exit, Failure, Message, ModelCall, Prefix, PrefixReason, Progress, Record, Usage, UsageReport,
     estimate_tokens,
 };
-use lathe_providers::{Call, ErrorKind, ProviderError, Reply, Request, Stop};
+use lathe_providers::{Call, Client, ErrorKind, Model, ProviderError, Reply, Request, Stop};
 
 use crate::cache::explain;
 use crate::turn::Turn;
 
 impl<'a> Turn<'a> {
+    pub fn model(&self) -> &'a Model {
+        self.setup.models.model(self.link)
+    }
+
     /// The reply is in the journal when this returns, unless it is empty.
     pub async fn ask_model(&mut self) -> Result<Reply, Failure> {
-        let mut call = self.new_call();
+        loop {
+            let outcome = match self.control.interruptible(self.setup.models.client(self.link)).await? {
+                Ok(client) => self.ask(client).await?,
+                Err(error) => Err(error),
+            };
+            match outcome {
+                Ok(reply) => return Ok(reply),
+                Err(error) if error.is_outage() && self.has_fallback() => self.fall_back(error)?,
+                Err(error) => return Err(failure(error)),
+            }
+        }
+    }
+
+    fn has_fallback(&self) -> bool {
+        self.setup.models.has(self.link + 1)
+    }
+
+    fn fall_back(&mut self, error: ProviderError) -> Result<(), Failure> {
+        self.meter.check()?;
+        let from = self.model().to_string();
+        self.link += 1;
+        let to = self.model().to_string();
+        let prefix = Prefix { model: to.clone(), ..self.session.conversation.prefix.clone().unwrap_or_default() };
+        self.session.record(vec![Record::Prefix { reason: PrefixReason::ModelChanged, prefix }])?;
+        self.control.emit(Event::Notice(format!("{from} is not available ({error}); falling back to {to}")));
+        self.control.progress(Progress::ModelFallback { from, to, reason: error.message });
+        Ok(())
+    }
+
+    async fn ask(&mut self, client: &'a Client) -> Result<Result<Reply, ProviderError>, Failure> {
+        let mut call = self.new_call(client);
         loop {
             self.control.check()?;
             self.control.progress(Progress::AssistantStart { step: self.step });
             let attempt = call.attempt(|text| self.control.progress(Progress::AssistantDelta { text }));
             let error = match self.control.interruptible(attempt).await {
-                Ok(Ok(reply)) => return self.accept(reply, &call),
+                Ok(Ok(reply)) => return self.accept(reply, &call).map(Ok),
                 Ok(Err(error)) => error,
                 Err(interruption) => {
                     self.record_failure(&call, &interruption.message)?;
@@ -26,29 +62,30 @@ impl<'a> Turn<'a> {
                 }
             };
             self.record_failure(&call, &error.message)?;
-            let delay = if self.mend(&error)? {
-                call = self.new_call();
-                Some(std::time::Duration::ZERO)
+            let delay = if self.mend(client, &error)? {
+                call = self.new_call(client);
+                Some(Duration::ZERO)
             } else {
-                call.retry_delay(&error)
+                call.retry_delay(&error, self.has_fallback())
             };
             let retry_in_ms = delay.map(|delay| delay.as_millis() as u64);
             self.control.progress(Progress::TurnError { message: error.message.clone(), retry_in_ms });
-            let delay = delay.ok_or_else(|| failure(error))?;
+            let Some(delay) = delay else { return Ok(Err(error)) };
             self.meter.check()?;
             self.control.interruptible(tokio::time::sleep(delay)).await?;
         }
     }
 
-    fn new_call(&self) -> Call<'a> {
+    fn new_call(&self, client: &'a Client) -> Call<'a> {
         let conversation = &self.session.conversation;
-        self.setup.client.call(&Request {
+        client.call(&Request {
             system: &conversation.system,
             tools: conversation.prefix.as_ref().map_or(&[], |prefix| &prefix.tools),
             messages: &conversation.messages,
             reasoning: self.setup.reasoning,
             allow_calls: !self.setup.toolbox.is_empty(),
             cache_key: &self.session.id,
+            max_output: None,
         })
     }
 
@@ -63,64 +100,68 @@ impl<'a> Turn<'a> {
         let calls: Vec<_> = reply.blocks.iter().filter_map(Block::as_call).collect();
         // Some servers report no usage, and a budget must hold there too.
         let written = text.len() + calls.iter().map(|call| call.arguments.len()).sum::<usize>();
-        let estimate =
-            Usage { uncached: estimate_tokens(call.request_bytes()), output: estimate_tokens(written), ..usage };
+        let estimate = Usage { uncached: call.estimated_prompt_tokens(), output: estimate_tokens(written), ..usage };
         self.meter.grow(if usage.total() == 0 { estimate } else { usage });
+        self.notice_truncation(usage.prompt(), estimate.uncached);
 
         let is_kept = !text.trim().is_empty() || !calls.is_empty() || reply.stop == Stop::Paused;
         self.control.progress(Progress::AssistantDone { text });
-        let mut records = vec![self.charge(usage, None)];
+        let mut records = vec![self.charge(call.record(None), estimate)];
         records.extend(is_kept.then(|| Record::Message(Message::Assistant(reply.blocks.clone()))));
         self.session.record(records)?;
         Ok(reply)
     }
 
+    /// Some local servers cut a request to fit their window, and show it only in their count.
+    fn notice_truncation(&mut self, counted: u64, estimated: u64) {
+        let is_short = counted > 0 && counted * 5 < estimated * 2;
+        let may_cut = self.model().facts().is_none() && !self.session.conversation.has_images();
+        if is_short && may_cut && !std::mem::replace(&mut self.told_of_truncation, true) {
+            self.control.emit(Event::Notice(format!(
+                "the server counted {counted} tokens of about {estimated}, so it has probably truncated the request; \
+                 raise its context size, or for Ollama use -m ollama/MODEL and a current version"
+            )));
+        }
+    }
+
     fn record_failure(&mut self, call: &Call<'_>, message: &str) -> Result<(), Failure> {
-        let record = self.charge(call.usage(), Some(message.to_owned()));
+        let unsent = call.estimated_prompt_tokens().saturating_sub(self.session.conversation.tokens);
+        let estimate = Usage { uncached: unsent, cache_read: self.session.conversation.tokens, ..Usage::default() };
+        let record = self.charge(call.record(Some(message.to_owned())), estimate);
         self.session.record(vec![record])
     }
 
-    fn charge(&mut self, usage: Usage, error: Option<String>) -> Record {
-        let model = self.setup.client.model();
-        let cost_usd = model.cost_usd(usage);
-        self.meter.charge(usage, cost_usd);
-        if error.is_none() || usage.total() > 0 {
-            self.control.progress(Progress::Usage(UsageReport::new(usage, cost_usd)));
+    /// `estimate` stands in for a usage that the provider has not reported, against the limit only.
+    fn charge(&mut self, mut call: ModelCall, estimate: Usage) -> Record {
+        self.meter.charge(&call, self.model().cost_usd(estimate));
+        if call.error.is_none() || call.usage.total() > 0 {
+            self.control.progress(Progress::Usage(UsageReport::new(call.usage, call.cost_usd)));
         }
-        let at = jiff::Timestamp::now().as_second();
-        let cache_miss = error.is_none().then(|| self.session.conversation.cache.miss(usage, at)).flatten();
-        cache_miss.and_then(explain).into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
-        let uncached = Usage { uncached: usage.prompt(), cache_read: 0, cache_write: 0, ..usage };
-        let saved_usd = model.cost_usd(uncached).zip(cost_usd).map_or(0.0, |(without, with)| without - with);
-        let budget_used = self.meter.new_tokens;
-        Record::ModelCall(ModelCall {
-            model: model.to_string(),
-            at,
-            usage,
-            cost_usd,
-            saved_usd,
-            budget_used,
-            cache_miss,
-            error,
-        })
+        call.cache_miss =
+            call.error.is_none().then(|| self.session.conversation.cache.miss(call.usage, call.at)).flatten();
+        call.cache_miss.and_then(explain).into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
+        Record::ModelCall(ModelCall { budget_used: self.meter.new_tokens, ..call })
     }
 
-    /// Takes out of the history what the provider would reject in every later request. True if there was any.
-    fn mend(&mut self, error: &ProviderError) -> Result<bool, Failure> {
+    /// Takes out of the request what the provider would reject every time. True if there was any.
+    fn mend(&mut self, client: &Client, error: &ProviderError) -> Result<bool, Failure> {
         let conversation = &self.session.conversation;
-        let (reason, what) = match error.kind {
+        let (reason, change) = match error.kind {
             // Images are the bulk of a request that is too many bytes.
             ErrorKind::ImageRejected | ErrorKind::Overflow if conversation.has_images() => {
-                (PrefixReason::ImageRejected, "images")
+                (PrefixReason::ImageRejected, "without the conversation's images")
             }
             ErrorKind::ReasoningRejected if conversation.has_reasoning() => {
-                (PrefixReason::ReasoningRejected, "earlier reasoning")
+                (PrefixReason::ReasoningRejected, "without the conversation's earlier reasoning")
+            }
+            ErrorKind::ToolsRejected if client.write_out_tools() => {
+                (PrefixReason::ToolsChanged, "with the tools described in the prompt")
             }
             _ => return Ok(false),
         };
         self.session
             .record(vec![Record::Prefix { reason, prefix: conversation.prefix.clone().unwrap_or_default() }])?;
-        self.control.emit(Event::Notice(format!("going on without the conversation's {what}")));
+        self.control.emit(Event::Notice(format!("going on {change}")));
         Ok(true)
     }
 }

@@ -2,7 +2,7 @@
 
 use lathe_protocol::{
     Block, Event, Exit, Failure, Message, Part, Prefix, PrefixReason, Progress, Prompt, Record, Refusal, RunResult,
-    Status, Usage,
+    Status,
 };
 use lathe_providers::{Reply, Stop};
 use serde_json::Value;
@@ -20,6 +20,9 @@ pub struct Turn<'a> {
     pub session: &'a mut Session,
     pub control: &'a Control,
     pub step: u64,
+    /// Which of the models is in use.
+    pub link: usize,
+    pub told_of_truncation: bool,
     pub meter: Meter,
     pub repeats: Repeats,
     pub refused: Vec<Refusal>,
@@ -33,13 +36,14 @@ pub struct Turn<'a> {
 }
 
 pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt: Prompt) -> RunResult {
-    let is_priced = setup.client.model().cost_usd(Usage::default()).is_some();
     let mut turn = Turn {
-        meter: Meter::new(setup.limits, is_priced, session.conversation.tokens),
+        meter: Meter::new(setup.limits, session.conversation.tokens),
         setup,
         session,
         control,
         step: 0,
+        link: 0,
+        told_of_truncation: false,
         repeats: Repeats::default(),
         refused: Vec::new(),
         blocked: false,
@@ -78,7 +82,7 @@ impl Turn<'_> {
 
     fn begin(&mut self, prompt: Prompt) -> Result<(), Failure> {
         let (setup, conversation) = (self.setup, &self.session.conversation);
-        let (model, tools) = (setup.client.model().to_string(), setup.toolbox.listed());
+        let (model, tools) = (self.model().to_string(), setup.toolbox.listed());
         let mut briefs = setup.briefing.standing();
         briefs.push(setup.toolbox.brief());
         let run_id = uuid::Uuid::new_v4().to_string();
@@ -89,6 +93,7 @@ impl Turn<'_> {
         let mut records: Vec<_> = interrupted.map(Record::Message).collect();
         records.push(Record::TurnStarted {
             run_id: run_id.clone(),
+            models: setup.models.names(),
             max_cost_usd: setup.limits.cost_usd,
             budget_tokens: setup.limits.tokens,
         });
@@ -185,10 +190,10 @@ impl Turn<'_> {
         if self.setup.answer_check.is_some() && self.output.is_none() {
             self.answer.clear();
         }
-        let usage = self.meter.report();
+        let (usage, model) = (self.meter.report(), self.model());
         RunResult {
             summary: self.answer,
-            model: Some(self.setup.client.model().to_string()),
+            model: Some(model.to_string()),
             session_id: Some(self.session.id.clone()),
             usage,
             files_changed,

@@ -47,6 +47,9 @@ pub struct Arguments {
     /// Use this provider, and without -m its default model
     #[arg(long, value_name = "NAME", help_heading = "Model")]
     provider: Option<String>,
+    /// Models to go on with after an outage, separated by commas, or none [default: the settings', without -m]
+    #[arg(long, value_name = "MODELS", help_heading = "Model")]
+    fallback: Option<String>,
     /// none, minimal, low, medium, high, xhigh, max, on or default
     #[arg(long, value_name = "LEVEL", help_heading = "Model")]
     reasoning: Option<Reasoning>,
@@ -107,6 +110,8 @@ impl Arguments {
     pub fn into_options(self, can_ask: bool) -> Options {
         let mut site = self.site.into_options();
         site.settings.reasoning = self.reasoning;
+        site.settings.model = self.model;
+        site.settings.fallback = self.fallback.as_deref().map(lathe_config::split_list);
         Options {
             site,
             resume: match self.id.or(self.resume) {
@@ -114,7 +119,6 @@ impl Arguments {
                 None if !self.continue_latest => Resume::No,
                 _ => Resume::Latest,
             },
-            model: self.model,
             provider: self.provider,
             limits: Limits {
                 steps: self.max_turns.map(NonZeroU64::get),

@@ -1,15 +1,17 @@
-//! A command other than a run: reading it, and showing its report.
+//! A command other than a run: reading it, putting its questions to the user, and showing its report.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 
 use clap::Parser;
-use lathe_commands::Command;
-use lathe_protocol::{Exit, Failure};
+use lathe_commands::{Command, User};
+use lathe_protocol::Failure;
 use lathe_runtime::plain_text;
 use serde_json::json;
 
 use crate::input;
 use crate::site_flags::SiteFlags;
+
+const MAX_SECRET_BYTES: u64 = 64 << 10;
 
 #[derive(Debug, Parser)]
 #[command(name = "lathe", args_override_self = true, disable_help_subcommand = true)]
@@ -23,20 +25,53 @@ pub struct CommandLine {
     site: SiteFlags,
 }
 
-pub fn run(CommandLine { command, json, site }: CommandLine) -> u8 {
-    let asks = !json && !site.yolo && input::is_attended();
-    let mut confirm = |what: &str| {
-        if !asks {
-            return json || print(what).is_ok();
-        }
-        let _ = write!(io::stderr(), "{}Go on? [y/N] ", plain_text(what));
-        input::read_yes()
-    };
-    let report = command.run(site.into_options(), &mut confirm);
-    match report.and_then(|report| print(&if json { format!("{}\n", report.json) } else { report.text })) {
-        Ok(()) => Exit::Ok as u8,
-        Err(failure) => fail(&failure, json),
+struct Console {
+    is_present: bool,
+    json: bool,
+}
+
+impl User for Console {
+    fn is_present(&self) -> bool {
+        self.is_present
     }
+
+    fn tell(&mut self, text: &str) {
+        let _ = if self.json { write!(io::stderr(), "{}", plain_text(text)).is_ok() } else { print(text).is_ok() };
+    }
+
+    fn confirm(&mut self, what: &str) -> bool {
+        if self.is_present { self.agrees(&format!("{what}Go on?")) } else { self.json || print(what).is_ok() }
+    }
+
+    fn agrees(&mut self, question: &str) -> bool {
+        self.ask(&format!("{question} [y/N] ")).is_some_and(|answer| input::is_yes(&answer))
+    }
+
+    fn ask(&mut self, question: &str) -> Option<String> {
+        self.is_present.then(|| {
+            let _ = write!(io::stderr(), "{}", plain_text(question));
+            input::read_line()
+        })
+    }
+
+    fn secret(&mut self, prompt: &str) -> Result<String, Failure> {
+        let mut bytes = Vec::new();
+        let read = match io::stdin().is_terminal() {
+            true => rpassword::prompt_password(prompt),
+            false => {
+                io::stdin().take(MAX_SECRET_BYTES).read_to_end(&mut bytes).map(|_| lathe_config::decode_text(&bytes))
+            }
+        };
+        read.map_err(|error| Failure::error(format!("cannot read the key: {error}")))
+    }
+}
+
+pub fn run(CommandLine { command, json, site }: CommandLine) -> u8 {
+    let mut console = Console { is_present: !json && !site.yolo && input::is_attended(), json };
+    let shown = command.run(site.into_options(), &mut console).and_then(|report| {
+        print(&if json { format!("{}\n", report.json) } else { report.text }).map(|()| report.exit as u8)
+    });
+    shown.unwrap_or_else(|failure| fail(&failure, json))
 }
 
 pub fn fail(failure: &Failure, json: bool) -> u8 {

@@ -65,7 +65,10 @@ pub fn is_attended() -> bool {
 }
 
 /// Waits for a line from the terminal.
-pub fn read_yes() -> bool {
-    let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    matches!(&*answer.trim().to_lowercase(), "y" | "yes")
+pub fn read_line() -> String {
+    io::stdin().lines().next().and_then(Result::ok).unwrap_or_default().trim().to_owned()
+}
+
+pub fn is_yes(answer: &str) -> bool {
+    matches!(&*answer.to_lowercase(), "y" | "yes")
 }

@@ -13,8 +13,7 @@ use crate::command::CommandLine;
 /// These are read as a run's arguments are.
 const BASIC_COMMANDS: &[&str] = &["run", "help", "version"];
 /// What people type who know other agents' commands. None of these is meant as a prompt.
-const RESERVED: &str = "acp auth completion doctor fork history info init keys login logout mcp quickstart \
-    resume review status update";
+const RESERVED: &str = "acp completion fork history init login mcp resume review update";
 
 pub enum Invocation {
     Run(Box<Arguments>),

@@ -8,7 +8,8 @@ use lathe_runtime::Site;
 use lathe_store::{PastDecision, Store};
 use serde_json::json;
 
-use crate::{Report, local_time, one_line};
+use crate::Report;
+use crate::report::{local_time, one_line};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -54,5 +55,5 @@ pub fn run(site: &Site, arguments: &Arguments) -> Result<Report, Failure> {
     if decisions.is_empty() {
         text += "There are no such decisions here yet.\n";
     }
-    Ok(Report { text, json: json!({"decisions": decisions}) })
+    Ok(Report::new(text, json!({"decisions": decisions})))
 }

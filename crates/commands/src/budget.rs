@@ -4,10 +4,12 @@ use std::fmt::Write;
 
 use lathe_protocol::Failure;
 use lathe_runtime::Site;
-use lathe_store::Store;
+use lathe_store::{Store, Totals};
 use serde_json::json;
 
-use crate::{Report, local_time};
+use crate::Report;
+use crate::cost::{dollars, known_cost};
+use crate::report::local_time;
 
 const RUNS_SHOWN: u32 = 10;
 
@@ -22,7 +24,8 @@ pub fn run(site: &Site, id: Option<&str>) -> Result<Report, Failure> {
     let (mut text, mut rows) = (String::new(), Vec::new());
     for run in runs.iter().rev() {
         let budget = run.budget_tokens.map(|limit| format!(" of {limit}")).unwrap_or_default();
-        let cost = run.cost_usd.map_or("price unknown".into(), |cost| format!("${cost:.4}"));
+        let totals = Totals { unpriced: run.unpriced.into(), cost_usd: run.cost_usd, ..Totals::default() };
+        let cost = dollars(&totals).replace("unknown", "price unknown");
         let cap = run.max_cost_usd.map(|limit| format!(" of ${limit}")).unwrap_or_default();
         let (started, model) = (local_time(run.started_at), run.model.as_deref().unwrap_or_default());
         let _ = writeln!(
@@ -33,11 +36,11 @@ pub fn run(site: &Site, id: Option<&str>) -> Result<Report, Failure> {
         rows.push(json!({
             "runId": run.id, "sessionId": run.session_id, "startedAt": run.started_at.to_string(), "status": run.status,
             "model": run.model, "calls": run.calls, "tokens": run.budget_used, "budgetTokens": run.budget_tokens,
-            "costUsd": run.cost_usd, "maxCostUsd": run.max_cost_usd,
+            "costUsd": known_cost(&totals), "unpricedCalls": run.unpriced, "maxCostUsd": run.max_cost_usd,
         }));
     }
     if runs.is_empty() {
         text += "There has been no run here yet.\n";
     }
-    Ok(Report { text, json: json!({"runs": rows}) })
+    Ok(Report::new(text, json!({"runs": rows})))
 }

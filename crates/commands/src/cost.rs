@@ -76,7 +76,10 @@ fn date(day: i64) -> String {
     Timestamp::from_second(day * DAY_S).unwrap_or_default().strftime("%F").to_string()
 }
 
-fn spending(site: &Site, since: Option<i64>) -> Result<Vec<Spending>, Failure> {
+pub fn spending(site: &Site, since: Option<i64>) -> Result<Vec<Spending>, Failure> {
+    if !Store::path(&site.home.folder).exists() {
+        return Ok(Vec::new());
+    }
     Store::open(&site.home.folder).and_then(|store| store.spending(since.unwrap_or(i64::MIN))).map_err(Failure::error)
 }
 
@@ -93,11 +96,11 @@ pub fn usage(site: &Site, arguments: &Usage) -> Result<Report, Failure> {
 
 pub fn cost(site: &Site, arguments: &Cost) -> Result<Report, Failure> {
     let mut rows = spending(site, arguments.since)?;
-    let provider = arguments.provider.as_deref().map(lathe_providers::provider_name).transpose()?;
+    let provider = arguments.provider.as_deref().map(lathe_providers::provider_name);
     rows.retain(|row| {
         let name = row.model.to_lowercase();
         arguments.model.as_ref().is_none_or(|model| name.contains(&model.to_lowercase()))
-            && provider.is_none_or(|provider| name.split('/').next() == Some(provider))
+            && provider.as_deref().is_none_or(|provider| name.split('/').next() == Some(provider))
     });
     let report = report(&rows, arguments.since);
     let text = match arguments.format {
@@ -105,14 +108,14 @@ pub fn cost(site: &Site, arguments: &Cost) -> Result<Report, Failure> {
         Format::Json => format!("{}\n", report.json),
         Format::Csv => csv(&rows).map_err(Failure::error)?,
     };
-    Ok(Report { text, json: report.json })
+    Ok(Report::new(text, report.json))
 }
 
-fn known_cost(totals: &Totals) -> Option<f64> {
-    (totals.unpriced == 0 || totals.unpriced < totals.calls).then_some(totals.cost_usd)
+pub fn known_cost(totals: &Totals) -> Option<f64> {
+    (totals.unpriced == 0 || totals.cost_usd > 0.0).then_some(totals.cost_usd)
 }
 
-fn dollars(totals: &Totals) -> String {
+pub fn dollars(totals: &Totals) -> String {
     known_cost(totals)
         .map_or("unknown".into(), |cost| format!("{}${cost:.4}", if totals.unpriced > 0 { "over " } else { "" }))
 }
@@ -121,7 +124,7 @@ fn hit_rate(totals: &Totals) -> f64 {
     totals.usage.cache_read as f64 / totals.usage.prompt().max(1) as f64
 }
 
-fn fields(totals: &Totals) -> Value {
+pub fn fields(totals: &Totals) -> Value {
     let (usage, [expired, prefix_changed, unexplained]) = (totals.usage, totals.misses);
     json!({
         "calls": totals.calls, "failedCalls": totals.failed, "unpricedCalls": totals.unpriced,
@@ -151,7 +154,7 @@ fn report(rows: &[Spending], since: Option<i64>) -> Report {
     let json = json!({"since": since.map(date), "total": fields(&all), "models": Vec::from_iter(by_model), "days": Vec::from_iter(by_day)});
     let period = since.map(|day| format!(" since {}", date(day))).unwrap_or_default();
     if rows.is_empty() {
-        return Report { text: format!("There have been no such model calls{period}.\n"), json };
+        return Report::new(format!("There have been no such model calls{period}.\n"), json);
     }
 
     let width = models.keys().map(|model| model.chars().count()).max().unwrap_or(0).max(5);
@@ -186,10 +189,10 @@ fn report(rows: &[Spending], since: Option<i64>) -> Report {
         (all.saved_usd > 0.0).then(|| format!("Caching saved ${:.4}.", all.saved_usd)),
         (all.misses != [0; 3]).then(|| format!("Cache misses: {expired} expired, {changed} after a change of model, tools or history, {other} unexplained.")),
         (all.failed > 0).then(|| format!("Failed or cancelled calls: {}, counted with the usage that was reported.", all.failed)),
-        (all.unpriced > 0).then(|| format!("Calls with no known price: {}, left out of the cost.", all.unpriced)),
+        (all.unpriced > 0).then(|| format!("Calls with no known price, or no reported usage: {}, left out of the cost.", all.unpriced)),
     ];
     let notes: String = notes.into_iter().flatten().map(|note| note + "\n").collect();
-    Report { text: if notes.is_empty() { text } else { format!("{text}\n{notes}") }, json }
+    Report::new(if notes.is_empty() { text } else { format!("{text}\n{notes}") }, json)
 }
 
 /// A row for each day and model. A model's name starts with its provider's, so no cell can be taken for a formula.

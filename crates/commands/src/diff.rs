@@ -6,7 +6,8 @@ use lathe_workspace::resolve_parent;
 use lathe_workspace::undo::UndoError;
 use serde_json::json;
 
-use crate::{Report, one_line};
+use crate::Report;
+use crate::report::one_line;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -63,5 +64,5 @@ pub fn run(site: &Site, arguments: &Arguments) -> Result<Report, Failure> {
     if files.is_empty() {
         text += "There are no changes to show.\n";
     }
-    Ok(Report { text, json: json!({"turns": numbers, "files": files}) })
+    Ok(Report::new(text, json!({"turns": numbers, "files": files})))
 }

@@ -1,12 +1,19 @@
 //! What a user can ask of lathe besides a run. Each command gives a [`Report`], and a front end only shows it.
 
 mod approvals;
+mod auth;
 mod budget;
 mod config;
 mod cost;
 mod diff;
+mod doctor;
+mod info;
+mod keys;
 mod models;
 mod policy;
+mod probe;
+mod quickstart;
+mod report;
 mod sandbox;
 mod trust;
 mod undo;
@@ -14,18 +21,34 @@ mod undo;
 use clap::Subcommand;
 use lathe_protocol::{ApprovalMode, Failure};
 use lathe_runtime::{Site, SiteOptions};
-use serde_json::Value;
+
+pub use report::Report;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Find your keys and local servers, test them, and save them as the models to use
+    Quickstart(quickstart::Arguments),
+    /// List, add or remove your providers' keys
+    Keys {
+        #[command(subcommand)]
+        action: Option<keys::Action>,
+    },
+    /// Sign in to a ChatGPT plan, or show the sign-in
+    #[command(after_help = auth::HELP)]
+    Auth {
+        #[command(subcommand)]
+        action: Option<auth::Action>,
+    },
+    /// Forget the ChatGPT sign-in
+    Logout,
+    /// List the models, with context sizes and prices
+    Models(models::Arguments),
     /// Show what the last turn changed
     Diff(diff::Arguments),
     /// Take back what the last turn changed, by tool or by command (-y: without asking)
     Undo(undo::Arguments),
     /// Put back what the last undo took back
     Redo(undo::Manner),
-    /// List the models of the catalogue, with context sizes and prices
-    Models(models::Arguments),
     /// Show what this machine's runs have cost, by model and by day
     Usage(cost::Usage),
     /// The same, with filters, and as JSON or CSV
@@ -45,6 +68,12 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<config::Action>,
     },
+    /// Show the model, keys, mode and today's cost
+    Status,
+    /// Show the settings' files, whether they are valid, and where state is kept
+    Info,
+    /// Check the whole set-up, with a fix for whatever fails
+    Doctor(doctor::Arguments),
     /// Ask the gate about a command, without running it
     Policy {
         #[command(subcommand)]
@@ -61,42 +90,61 @@ pub enum Command {
     ApprovalHistory(approvals::Arguments),
 }
 
-/// The same answer for a person and for a program.
-pub struct Report {
-    pub text: String,
-    pub json: Value,
+/// Whoever gave the command, as the front end can reach them.
+pub trait User {
+    /// Whether questions will be answered.
+    fn is_present(&self) -> bool;
+
+    /// Shows something at once, while the command goes on.
+    fn tell(&mut self, text: &str);
+
+    /// Shows what they have asked for in detail, and says whether to go on. With nobody present, it does.
+    fn confirm(&mut self, what: &str) -> bool;
+
+    /// Proposes something that they have not asked for. With nobody present, the answer is no.
+    fn agrees(&mut self, question: &str) -> bool;
+
+    fn ask(&mut self, question: &str) -> Option<String>;
+
+    /// Typed unseen, or piped in.
+    fn secret(&mut self, prompt: &str) -> Result<String, Failure>;
 }
 
-/// Shows what is about to be done, and says whether to go on.
-pub type Confirm<'a> = &'a mut dyn FnMut(&str) -> bool;
-
 impl Command {
-    pub fn run(self, options: SiteOptions, confirm: Confirm<'_>) -> Result<Report, Failure> {
+    /// It blocks.
+    pub fn run(self, options: SiteOptions, user: &mut dyn User) -> Result<Report, Failure> {
         let (site, past) = (|| Site::load(options.clone()), || Site::of_past_runs(options.clone()));
         match self {
+            Self::Quickstart(arguments) => quickstart::run(&site()?, &arguments, user),
+            Self::Keys { action } => keys::run(&site()?, action.unwrap_or(keys::Action::List), user),
+            Self::Auth { action } => auth::run(action.unwrap_or(auth::Action::Status), options, user),
+            Self::Logout => auth::logout(&past()?.home),
+            Self::Models(arguments) => models::run(&site()?, &arguments),
             Self::Diff(arguments) => diff::run(&past()?, &arguments),
-            Self::Undo(arguments) => undo::undo(&past()?, &arguments, confirm),
-            Self::Redo(manner) => undo::redo(&past()?, &manner, confirm),
-            Self::Models(arguments) => models::run(&arguments),
+            Self::Undo(arguments) => undo::undo(&past()?, &arguments, user),
+            Self::Redo(manner) => undo::redo(&past()?, &manner, user),
             Self::Usage(arguments) => cost::usage(&past()?, &arguments),
             Self::Cost(arguments) => cost::cost(&past()?, &arguments),
             Self::Budget { run_id } => budget::run(&past()?, run_id.as_deref()),
             Self::Mode { mode: None } => Ok(config::mode(&site()?)),
-            Self::Mode { mode: Some(mode) } => config::run(config::Action::SetApprovalMode { mode }, options),
+            Self::Mode { mode: Some(mode) } => config::run(config::Action::set_mode(mode), options),
             Self::Config { action } => config::run(action.unwrap_or(config::Action::Show), options),
+            Self::Status => info::status(&site()?),
+            Self::Info => Ok(info::info(&site()?)),
+            Self::Doctor(arguments) => doctor::run(options, &arguments),
             Self::Policy { action } => policy::run(&site()?, action),
             Self::Sandbox { .. } => Ok(sandbox::status(&site()?)),
-            Self::Trust(arguments) => trust::run(site()?, &arguments, confirm),
+            Self::Trust(arguments) => trust::run(site()?, &arguments, user),
             Self::ApprovalHistory(arguments) => approvals::run(&past()?, &arguments),
         }
     }
 }
 
-fn local_time(time: jiff::Timestamp) -> String {
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string()
-}
-
-/// For text that must keep to its line in a list.
-fn one_line(text: &str) -> String {
-    text.trim().replace('\n', "\\n")
+/// For a command that uses the network.
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::error)?;
+    let outcome = runtime.block_on(work);
+    // A lookup of a name, or of a key, that has timed out may still be blocked.
+    runtime.shutdown_background();
+    Ok(outcome)
 }

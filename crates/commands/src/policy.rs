@@ -42,5 +42,5 @@ pub fn run(site: &Site, Action::Check { line }: Action) -> Result<Report, Failur
         "command": line, "decision": verdict, "reason": reason, "approvalMode": site.policy.mode,
         "sandbox": profile, "network": network,
     });
-    Ok(Report { text, json })
+    Ok(Report::new(text, json))
 }

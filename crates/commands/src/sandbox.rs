@@ -53,7 +53,11 @@ pub fn status(site: &Site) -> Report {
         "network": confinement.has_network(),
         "weaker": weaker,
     });
-    Report { text, json }
+    Report::new(text, json)
+}
+
+pub fn weaknesses() -> Vec<String> {
+    weaker(&Sandbox::support())
 }
 
 fn weaker(Support { landlock_abi, mounts, supervises_sockets }: &Support) -> Vec<String> {

@@ -4,7 +4,7 @@ use lathe_protocol::Failure;
 use lathe_runtime::Site;
 use serde_json::json;
 
-use crate::{Confirm, Report};
+use crate::{Report, User};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -19,7 +19,7 @@ pub struct Arguments {
 pub fn run(
     Site { home, mut project, .. }: Site,
     arguments: &Arguments,
-    confirm: Confirm<'_>,
+    user: &mut dyn User,
 ) -> Result<Report, Failure> {
     let top = project.top().display().to_string();
     if arguments.revoke {
@@ -29,7 +29,7 @@ pub fn run(
             project.files().map(|file| format!("{}:\n{}\n\n", file.path.display(), file.text.trim())).collect();
         let settings = if terms.is_empty() { "" } else { "these settings take effect, and " };
         terms += &format!("Trusting {top}: {settings}its builds may use the network.\n");
-        if confirm(&terms) {
+        if user.confirm(&terms) {
             project.set_trust(&home, true)?;
         }
     }
@@ -39,5 +39,5 @@ pub fn run(
     };
     text.extend(project.notices().iter().map(|notice| format!("{notice}\n")));
     let files: Vec<_> = project.files().map(|file| file.path.to_string_lossy()).collect();
-    Ok(Report { text, json: json!({"folder": top, "trusted": project.is_trusted(), "files": files}) })
+    Ok(Report::new(text, json!({"folder": top, "trusted": project.is_trusted(), "files": files})))
 }

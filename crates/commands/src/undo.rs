@@ -8,7 +8,8 @@ use lathe_workspace::Workspace;
 use lathe_workspace::undo::{ArchivedTurn, History, KEPT_ENDING, Move, Plan, Skip, SkipReason, Step, UndoError};
 use serde_json::{Value, json};
 
-use crate::{Confirm, Report, local_time, one_line};
+use crate::report::{local_time, one_line};
+use crate::{Report, User};
 
 const CLASH_LINES: usize = 20;
 
@@ -44,9 +45,9 @@ fn only_redo(word: &str) -> Result<String, &'static str> {
     (word == "redo").then(|| word.to_owned()).ok_or("to go back to before a turn, use --to TURN")
 }
 
-pub fn undo(site: &Site, arguments: &Arguments, confirm: Confirm<'_>) -> Result<Report, Failure> {
+pub fn undo(site: &Site, arguments: &Arguments, user: &mut dyn User) -> Result<Report, Failure> {
     if arguments.redo.is_some() {
-        return redo(site, &arguments.manner, confirm);
+        return redo(site, &arguments.manner, user);
     }
     let (history, session) = (site.history()?, arguments.id.as_deref());
     if arguments.list {
@@ -56,15 +57,15 @@ pub fn undo(site: &Site, arguments: &Arguments, confirm: Confirm<'_>) -> Result<
         history.as_ref().map(|history| history.back_to(arguments.to, session)).transpose().map_err(Failure::error)?;
     let nothing = || Failure::error(format!("there is nothing to undo in {}", site.root().display()));
     let (history, turns) = history.zip(turns.filter(|turns| !turns.is_empty())).ok_or_else(nothing)?;
-    carry_out(history, turns, false, &arguments.manner, &site.workspace(), confirm).map_err(Failure::error)
+    carry_out(history, turns, false, &arguments.manner, &site.workspace(), user).map_err(Failure::error)
 }
 
-pub fn redo(site: &Site, manner: &Manner, confirm: Confirm<'_>) -> Result<Report, Failure> {
+pub fn redo(site: &Site, manner: &Manner, user: &mut dyn User) -> Result<Report, Failure> {
     let history = site.history()?;
     let turns = history.as_ref().map(History::last_undone).transpose().map_err(Failure::error)?;
     let nothing = || Failure::error(format!("there is nothing to redo in {}", site.root().display()));
     let (history, turns) = history.zip(turns.filter(|turns| !turns.is_empty())).ok_or_else(nothing)?;
-    carry_out(history, turns, true, manner, &site.workspace(), confirm).map_err(Failure::error)
+    carry_out(history, turns, true, manner, &site.workspace(), user).map_err(Failure::error)
 }
 
 fn carry_out(
@@ -73,7 +74,7 @@ fn carry_out(
     is_redo: bool,
     manner: &Manner,
     workspace: &Workspace,
-    confirm: Confirm<'_>,
+    user: &mut dyn User,
 ) -> Result<Report, UndoError> {
     let mut plan = history.plan(turns, is_redo, manner.force)?;
     let (mut text, foreseen) = (describe(&plan, &history, workspace)?, plan.skipped.len());
@@ -81,7 +82,7 @@ fn carry_out(
     if plan.turns.is_empty() && !has_work {
         return Err(UndoError::Nothing("those turns are undone already".into()));
     }
-    let is_applied = !manner.dry_run && (!has_work || confirm(&std::mem::take(&mut text)));
+    let is_applied = !manner.dry_run && (!has_work || user.confirm(&std::mem::take(&mut text)));
     if is_applied {
         history.apply(&mut plan)?;
     }
@@ -105,7 +106,7 @@ fn carry_out(
         "moved": Vec::from_iter(plan.moves.iter().map(|moved| json!({"from": workspace.name(&moved.from), "to": workspace.name(&moved.to)}))),
         "skipped": Vec::from_iter(plan.skipped.iter().map(skipped)),
     });
-    Ok(Report { text, json })
+    Ok(Report::new(text, json))
 }
 
 fn describe(plan: &Plan, history: &History, workspace: &Workspace) -> Result<String, UndoError> {
@@ -170,5 +171,5 @@ fn list(history: Option<&History>, session: Option<&str>) -> Result<Report, Undo
     if turns.is_empty() {
         text += "No turn has changed files here.\n";
     }
-    Ok(Report { text, json: json!({"turns": turns}) })
+    Ok(Report::new(text, json!({"turns": turns})))
 }

@@ -1,16 +1,24 @@
 //! Where lathe keeps its state, and the settings that a run starts from.
 
 mod edit;
+mod endpoint;
 mod home;
+mod layers;
+mod mistake;
 mod project;
 mod settings;
 mod text;
+mod vault;
 
-pub use edit::SettingsFile;
+pub use edit::{SettingsFile, switch};
+pub use endpoint::{Api, Endpoint, ModelSettings, Price};
 pub use home::{Home, user_home};
-pub use project::{Project, ProjectFile};
-pub use settings::Settings;
-pub use text::{decode_text, read_text, text_or_empty};
+pub use layers::{InForce, Layers, Origin};
+pub use mistake::nearest;
+pub use project::{Project, ProjectFile, repository_top};
+pub use settings::{Settings, split_list};
+pub use text::{decode_text, read_text, text_or_empty, write_whole};
+pub use vault::{LockedVault, SavedKey, SignIn, Vault};
 
 /// A variable's value without surrounding blanks, as pasted keys often have. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {

@@ -11,7 +11,7 @@ use lathe_protocol::Failure;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::settings::{invalid, read_settings};
+use crate::mistake::{invalid, read_settings};
 use crate::{Home, Settings};
 
 const TRUST_FOLDER: &str = "trusted";
@@ -86,14 +86,14 @@ impl Project {
         self.folders.iter().all(Folder::is_trusted)
     }
 
-    pub fn settings(&self) -> Settings {
-        let mut merged = Settings::default();
-        for folder in &self.folders {
-            for ProjectFile { settings, .. } in &folder.files {
-                merged = merged.under(if folder.is_trusted() { settings.clone() } else { settings.restrictions() });
-            }
-        }
-        merged
+    /// What each file has a say in.
+    pub(crate) fn settings(&self) -> impl Iterator<Item = (&Path, Settings)> {
+        self.folders.iter().flat_map(|folder| {
+            let is_trusted = folder.is_trusted();
+            folder.files.iter().map(move |ProjectFile { path, settings, .. }| {
+                (&**path, if is_trusted { settings.clone() } else { settings.restrictions() })
+            })
+        })
     }
 
     /// Says which settings are being ignored.
@@ -136,8 +136,12 @@ impl Project {
     }
 }
 
+pub fn repository_top(workspace: &Path) -> Option<&Path> {
+    workspace.ancestors().find(|folder| folder.join(".git").exists())
+}
+
 fn top_of(workspace: &Path) -> &Path {
-    workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace)
+    repository_top(workspace).unwrap_or(workspace)
 }
 
 impl Folder {
@@ -180,7 +184,10 @@ impl ProjectFile {
 
 fn parse(path: &Path, text: &str) -> Result<Settings, Failure> {
     if !path.ends_with(COMMANDS_FILE) || text.trim().is_empty() {
-        return Settings::from_toml(text, path);
+        let settings = Settings::from_toml(text, path)?;
+        // It could send the user's saved keys to another address.
+        let misplaced = || invalid(path, "a project cannot set [providers]; move that to your own config.toml");
+        return if settings.providers.is_empty() { Ok(settings) } else { Err(misplaced()) };
     }
     let parsed = match text.trim_start().starts_with('[') {
         true => serde_json::from_str(text).map(|allow| Commands { allow, ..Commands::default() }),

@@ -97,6 +97,12 @@ pub enum Progress {
         message: String,
         retry_in_ms: Option<u64>,
     },
+    /// A model has an outage or is out of quota, and the turn goes on with the next of the user's chain.
+    ModelFallback {
+        from: String,
+        to: String,
+        reason: String,
+    },
     /// The run ends with status `error`.
     RunError {
         message: String,

@@ -64,13 +64,15 @@ named!(ApprovalMode, "an approval mode", {
 });
 
 /// How much a model reasons. The levels are in rising order, up to `Max`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Reasoning {
     None,
     Minimal,
     Low,
     Medium,
     High,
+    #[serde(rename = "xhigh")]
     ExtraHigh,
     Max,
     /// Reasoning, at a middle level.
@@ -93,7 +95,8 @@ named!(Reasoning, "a reasoning level", {
 });
 
 /// What the user asked of the sandbox.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum SandboxChoice {
     /// The approval mode decides.
     #[default]

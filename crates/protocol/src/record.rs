@@ -14,6 +14,8 @@ pub enum Record {
     },
     TurnStarted {
         run_id: String,
+        /// The model that was chosen, and then those that the turn may fall back on.
+        models: Vec<String>,
         max_cost_usd: Option<f64>,
         budget_tokens: Option<u64>,
     },
@@ -39,7 +41,7 @@ pub struct ModelCall {
     /// When it ended, in Unix seconds.
     pub at: i64,
     pub usage: Usage,
-    /// `None` if the model's price is unknown.
+    /// `None` if the model's price is unknown, or the provider reported no usage.
     pub cost_usd: Option<f64>,
     /// What it would have cost more with no cache. Below zero while the cache is only written.
     pub saved_usd: f64,

@@ -1,131 +1,66 @@
-//! One kept-alive connection to one model, and the attempts of a call over it.
+//! Calls to one model, and the attempts of each.
 
-use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
-use lathe_config::variable;
-use lathe_protocol::{Exit, Failure, Usage, VERSION};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Response, Url};
+use lathe_protocol::{ModelCall, ToolSpec, Usage, estimate_tokens};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Method, Response, StatusCode, Url};
 
-use crate::provider::{Auth, Dialect};
+use crate::rows::Auth;
 use crate::wire::{Format, Tally};
-use crate::{ErrorKind, Model, ProviderError, Reply, Request, aws, catalogue, retry, stream, tls};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-const ERROR_BODY_BYTES: usize = 64 * 1024;
-/// Shorter keys are stand-ins for local servers, and would match ordinary words.
-const SHORTEST_REAL_KEY: usize = 12;
+use crate::{Connection, ErrorKind, Model, ProviderError, Providers, Reply, Request, http, retry, stream, weak};
 
 pub struct Client {
-    http: reqwest::Client,
+    connection: Connection,
     url: Url,
-    key: Option<String>,
-    /// For Bedrock without a key of its own.
-    signer: Option<aws::Signer>,
     model: Model,
-    stall_timeout: Duration,
+    /// The model that the user may have meant, if the catalogue lacks this one.
+    guess: Option<String>,
     contacted: AtomicBool,
+    /// The tools are described in the prompt, since the server cannot take them.
+    writes_out_tools: AtomicBool,
 }
 
 impl Client {
-    /// Takes the address and the key from the provider's variables. Connects at the first call.
-    pub fn new(model: Model, stall_timeout: Duration) -> Result<Self, Failure> {
-        let provider = model.provider;
-        let not_set_up = || Failure::new(Exit::Credentials, format!("to use {model}, {}", provider.how_to_set_up()));
-        let key = provider.key();
-        let is_aws = provider.auth == Auth::Aws;
-        let signer = (is_aws && key.is_none()).then(aws::Signer::from_settings).flatten();
-        if key.is_none() && signer.is_none() && provider.key_page.is_some() {
-            return Err(not_set_up());
+    /// Only a local server is asked anything here.
+    pub async fn new(providers: &Providers, connection: Connection, mut model: Model) -> Result<Self, ProviderError> {
+        if model.provider.is_local() {
+            model = connection.prepare(model).await?;
         }
-        let default_url =
-            provider.default_url.map(|url| if is_aws { url.replace("REGION", &aws::region()) } else { url.to_owned() });
-        let url = endpoint(&variable(provider.url_variable).or(default_url).ok_or_else(not_set_up)?, &model)
-            .ok_or_else(|| {
-                Failure::usage(format!(
-                    "{} must be an address that starts with http:// or https://",
-                    provider.url_variable
-                ))
-            })?;
-        let headers = headers(&model, key.as_deref()).ok_or_else(|| {
-            let message = format!("{} holds characters that no key has; set it again", provider.key_variables[0]);
-            Failure::new(Exit::Credentials, message)
-        })?;
-        // A company's proxy cannot reach a server on this machine.
-        let is_local = url.host_str().is_some_and(|host| matches!(host, "localhost" | "127.0.0.1" | "[::1]"));
-        let builder = if is_local { reqwest::Client::builder().no_proxy() } else { reqwest::Client::builder() };
-        let http = builder
-            .tls_backend_preconfigured(tls::config(url.scheme() == "https").map_err(Failure::error)?)
-            .default_headers(headers)
-            .user_agent(format!("lathe/{VERSION}"))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(stall_timeout)
-            // Builds and tests run for minutes between two requests.
-            .pool_idle_timeout(Duration::from_secs(900))
-            // A redirect would carry the key and the code to a host that the user did not name.
-            .redirect(reqwest::redirect::Policy::none())
-            .build()
-            .map_err(Failure::error)?;
-        Ok(Self { http, url, key, signer, model, stall_timeout, contacted: AtomicBool::new(false) })
+        let format = model.provider.format();
+        let mut url = http::join(&connection.base, &format.path(&model));
+        if format == Format::Gemini {
+            url.query_pairs_mut().append_pair("alt", "sse");
+        }
+        let (guess, writes_out_tools) = (providers.meant_by(&model), (model.own.native_tools == Some(false)).into());
+        Ok(Self { connection, url, model, guess, contacted: AtomicBool::new(false), writes_out_tools })
     }
 
     pub fn model(&self) -> &Model {
         &self.model
     }
 
+    /// From now on. False if that was so already.
+    pub fn write_out_tools(&self) -> bool {
+        !self.writes_out_tools.swap(true, Ordering::Relaxed)
+    }
+
     pub fn call(&self, request: &Request<'_>) -> Call<'_> {
-        let body = self.model.provider.format.encode(&self.model, request).into();
-        Call { client: self, body, failures: 0, tally: Tally::default() }
-    }
-
-    fn transport_error(&self, error: &reqwest::Error) -> ProviderError {
-        let cause = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error);
-        let host = self.url.origin().ascii_serialization();
-        if error.is_connect() {
-            let variable = self.model.provider.url_variable;
-            let message = format!("cannot connect to {host}: {cause}; check the network and {variable}");
-            ProviderError::new(ErrorKind::Unreachable, message)
-        } else if error.is_timeout() {
-            ProviderError::transient(format!("{host} sent nothing for {} s", self.stall_timeout.as_secs()))
-        } else {
-            ProviderError::transient(format!("the connection to {host} broke: {cause}"))
+        let (model, writes_out) = (&self.model, self.writes_out_tools.load(Ordering::Relaxed));
+        let encode = |request: &Request<'_>| model.provider.format().encode(model, request);
+        let body = if writes_out { weak::with_tools_written_out(request, encode) } else { encode(request) };
+        let mends_calls = request.allow_calls && (writes_out || model.may_garble_calls());
+        Call {
+            client: self,
+            body: body.into(),
+            cache_key: request.cache_key.to_owned(),
+            mendable_tools: if mends_calls { request.tools.to_vec() } else { Vec::new() },
+            failures: 0,
+            tally: Tally::default(),
         }
-    }
-
-    async fn response_error(&self, mut response: Response) -> ProviderError {
-        let mut body = Vec::new();
-        while let (true, Ok(Some(chunk))) = (body.len() < ERROR_BODY_BYTES, response.chunk().await) {
-            body.extend_from_slice(&chunk);
-        }
-        let status = response.status();
-        let mut error = ProviderError::from_response(status.as_u16(), &String::from_utf8_lossy(&body));
-        if status.as_u16() < 400 || status.as_u16() == 404 {
-            let variable = self.model.provider.url_variable;
-            error.message += &format!("; check the model name `{}` and {variable}", self.model.id);
-            let guess = self.model.facts.is_none().then(|| catalogue::nearest(&self.model.to_string())).flatten();
-            error.message.extend(guess.map(|near| format!("; did you mean {near}?")));
-        }
-        retry::heed_headers(error, response.headers())
-    }
-
-    /// Adds the next step, and takes out the key, which some servers repeat.
-    fn for_the_user(&self, mut error: ProviderError) -> ProviderError {
-        if let Some(key) = self.key.as_ref().filter(|key| key.len() >= SHORTEST_REAL_KEY) {
-            error.message = error.message.replace(key, "[key]");
-        }
-        if error.kind == ErrorKind::Credentials {
-            let source = if self.signer.is_some() {
-                "your AWS credentials and the model's access"
-            } else {
-                self.model.provider.key_variables[0]
-            };
-            error.message += &format!("; check {source}");
-        }
-        error
     }
 }
 
@@ -133,6 +68,8 @@ impl Client {
 pub struct Call<'a> {
     client: &'a Client,
     body: Bytes,
+    cache_key: String,
+    mendable_tools: Vec<ToolSpec>,
     failures: u32,
     tally: Tally,
 }
@@ -141,9 +78,10 @@ impl Call<'_> {
     /// Sends the request and passes on the reply's text as it comes. Dropping the future cancels the attempt.
     pub async fn attempt(&mut self, on_text: impl FnMut(String)) -> Result<Reply, ProviderError> {
         self.tally = Tally::default();
-        let outcome = self.send(on_text).await;
+        let outcome = self.stream(on_text).await;
         self.failures += u32::from(outcome.is_err());
-        outcome.map_err(|error| self.client.for_the_user(error))
+        let reply = outcome.map_err(|error| self.client.connection.for_the_user(error))?;
+        Ok(weak::recover_calls(reply, &self.mendable_tools))
     }
 
     /// What the provider has counted for the latest attempt, also if that failed or was cancelled.
@@ -151,72 +89,72 @@ impl Call<'_> {
         self.tally.usage
     }
 
-    pub fn request_bytes(&self) -> usize {
-        self.body.len()
+    /// The latest attempt, for the ledger. A reply that began and reported no usage has an unknown cost.
+    pub fn record(&self, error: Option<String>) -> ModelCall {
+        let (model, usage) = (&self.client.model, self.tally.usage);
+        let listed = model.cost_usd(usage);
+        let is_free = model.price(0).is_some_and(|price| price.input + price.output == 0.0);
+        let cost_usd = match (self.tally.began, usage.total()) {
+            (false, _) => Some(0.0),
+            (true, 0) if !is_free => None,
+            _ => self.tally.billed_usd.or(listed),
+        };
+        let uncached = Usage { uncached: usage.prompt(), cache_read: 0, cache_write: 0, ..usage };
+        let saved_usd = model.cost_usd(uncached).zip(listed).map_or(0.0, |(without, with)| without - with);
+        let at = jiff::Timestamp::now().as_second();
+        ModelCall { model: model.to_string(), at, usage, cost_usd, saved_usd, error, ..ModelCall::default() }
+    }
+
+    /// For a provider that reports nothing.
+    pub fn estimated_prompt_tokens(&self) -> u64 {
+        estimate_tokens(self.body.len())
     }
 
     /// How long to wait before the next attempt. `None` if there should be none.
-    pub fn retry_delay(&self, error: &ProviderError) -> Option<Duration> {
-        retry::delay(error, self.failures, self.client.contacted.load(Ordering::Relaxed))
+    pub fn retry_delay(&self, error: &ProviderError, has_fallback: bool) -> Option<Duration> {
+        retry::delay(error, self.failures, self.client.contacted.load(Ordering::Relaxed), has_fallback)
     }
 
-    async fn send(&mut self, on_text: impl FnMut(String)) -> Result<Reply, ProviderError> {
-        let client = self.client;
-        // A signature holds for minutes only, so each attempt has its own.
-        let signature = client.signer.as_ref().map(|signer| signer.headers(&client.url, &self.body, SystemTime::now()));
-        let request = client.http.post(client.url.clone()).headers(signature.transpose()?.unwrap_or_default());
+    async fn stream(&mut self, on_text: impl FnMut(String)) -> Result<Reply, ProviderError> {
+        let Client { connection, url, model, .. } = self.client;
+        let mut response = self.send().await?;
+        if response.status() == StatusCode::UNAUTHORIZED && connection.credential.discard_token().await {
+            response = self.send().await?;
+        }
+        self.client.contacted.store(true, Ordering::Relaxed);
+        let (format, content_type) = (model.provider.format(), response.headers().get(CONTENT_TYPE));
+        let is = |kind: &str| content_type.is_some_and(|named| named.as_bytes().starts_with(kind.as_bytes()));
+        if !response.status().is_success() || is("text/html") || (is("application/json") && format != Format::Ollama) {
+            return Err(self.advise(http::response_error(response).await));
+        }
+        self.tally.began = true;
+        let bytes =
+            response.bytes_stream().map_err(|error| http::transport_error(url, &error, connection.stall_timeout));
+        stream::decode(format, bytes, &mut self.tally, on_text).await
+    }
+
+    async fn send(&self) -> Result<Response, ProviderError> {
+        let Client { connection, url, model, .. } = self.client;
+        let mut request =
+            connection.request(Method::POST, url, &self.body).await?.header(CONTENT_TYPE, "application/json");
+        if let Some((name, value)) = model.provider.format().header(model) {
+            request = request.header(name, value);
+        }
+        if model.provider.row.auth == Auth::ChatGpt {
+            request = request.header("session-id", &self.cache_key).header("x-client-request-id", &self.cache_key);
+        }
         let sent = request.body(self.body.clone()).send().await;
-        let response = sent.map_err(|error| client.transport_error(&error))?;
-        client.contacted.store(true, Ordering::Relaxed);
-        let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or("");
-        let is_document = content_type.starts_with("text/html") || content_type.starts_with("application/json");
-        if !response.status().is_success() || is_document {
-            return Err(client.response_error(response).await);
-        }
-        let bytes = response.bytes_stream().map_err(|error| client.transport_error(&error));
-        stream::decode(client.model.provider.format, bytes, &mut self.tally, on_text).await
+        sent.map_err(|error| http::transport_error(url, &error, connection.stall_timeout))
     }
-}
 
-fn endpoint(base: &str, model: &Model) -> Option<Url> {
-    let mut url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    let (provider, root) = (model.provider, url.path().trim_end_matches('/').to_owned());
-    let root = match (provider.format, provider.dialect) {
-        // Other providers' addresses end in /v1, so people write this one that way too.
-        (Format::Anthropic, _) => root.strip_suffix("/v1").unwrap_or(&root),
-        // The portal shows only the resource's address.
-        (_, Dialect::Azure) if matches!(&*root, "" | "/openai") => "/openai/v1",
-        _ => &root,
-    };
-    url.set_path(&format!("{root}{}", provider.format.path(model)));
-    match (provider.format, provider.dialect) {
-        (Format::Gemini, _) => drop(url.query_pairs_mut().append_pair("alt", "sse")),
-        (_, Dialect::Azure) if url.query().is_none() => url.set_query(Some("api-version=v1")),
-        _ => {}
-    }
-    Some(url)
-}
-
-fn headers(model: &Model, key: Option<&str>) -> Option<HeaderMap> {
-    let secret = |text: &str| {
-        let mut value = HeaderValue::from_str(text).ok()?;
-        value.set_sensitive(true);
-        Some(value)
-    };
-    let mut headers = HeaderMap::new();
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    if let Some(key) = key {
-        match model.provider.auth {
-            Auth::Bearer | Auth::Aws => headers.insert(AUTHORIZATION, secret(&format!("Bearer {key}"))?),
-            Auth::Header(name) => headers.insert(name, secret(key)?),
-        };
-        // Gateways that stand in for Anthropic often know only the older header.
-        if model.provider.format == Format::Anthropic && variable(model.provider.url_variable).is_some() {
-            headers.insert("x-api-key", secret(key)?);
+    fn advise(&self, mut error: ProviderError) -> ProviderError {
+        let Client { model, guess, .. } = self.client;
+        if error.status.is_some_and(|status| status < 400 || status == 404) {
+            error.message += &format!("; check the model name `{}` and {}", model.id, model.provider.address_setting());
         }
+        if error.kind == ErrorKind::Permanent && error.message.to_lowercase().contains("model") {
+            error.message.extend(guess.iter().map(|near| format!("; did you mean {near}?")));
+        }
+        error
     }
-    for (name, value) in model.provider.format.headers(model) {
-        headers.insert(name, HeaderValue::from_static(value));
-    }
-    Some(headers)
 }

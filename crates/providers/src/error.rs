@@ -16,8 +16,17 @@ const OVERFLOW: &[&str] = &[
     "maximum context length",
     "available context size",
     "greater than the context length",
+    "exceeds the context length",
     "context_length_exceeded",
     "request_too_large",
+];
+
+const QUOTA: &[&str] = &[
+    "insufficient_quota",
+    "_spend_limit_reached",
+    "usage_limit_reached",
+    "billing_error",
+    "credit balance is too low",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +36,10 @@ pub enum ErrorKind {
     /// No connection could be made.
     Unreachable,
     Credentials,
+    /// The account has nothing left to spend, for longer than a run could wait.
+    Quota,
+    /// The server cannot take tools for this model.
+    ToolsRejected,
     /// The request is larger than the model takes.
     Overflow,
     ImageRejected,
@@ -42,11 +55,14 @@ pub struct ProviderError {
     pub kind: ErrorKind,
     pub message: String,
     pub(crate) retry_after: Option<Duration>,
+    pub(crate) status: Option<u16>,
+    /// The name that the body gives the error.
+    pub(crate) code: Option<String>,
 }
 
 impl ProviderError {
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None, status: None, code: None }
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {
@@ -55,8 +71,18 @@ impl ProviderError {
 
     pub(crate) fn from_response(status: u16, body: &str) -> Self {
         let parsed = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
-        let message = format!("the provider answered {status}: {}", describe(&parsed));
-        Self::new(classify(Some(status), &parsed), message)
+        let mut message = format!("the provider answered {status}: {}", describe(&parsed));
+        let error = &parsed["error"];
+        let reset = error["resets_at"].as_i64().and_then(|second| jiff::Timestamp::from_second(second).ok());
+        message.extend(reset.map(|reset| format!(" (it resets at {} UTC)", reset.strftime("%F %R"))));
+        let code = error["code"].as_str().or(error.as_str()).map(str::to_owned);
+        Self { status: Some(status), code, ..Self::new(classify(Some(status), &parsed), message) }
+    }
+
+    /// Whether another provider could do what this one cannot just now.
+    pub fn is_outage(&self) -> bool {
+        matches!(self.kind, ErrorKind::Transient | ErrorKind::Unreachable | ErrorKind::Quota)
+            || self.status >= Some(500)
     }
 
     /// An error that arrived inside a stream that began well.
@@ -83,7 +109,11 @@ fn classify(status: Option<u16>, body: &Value) -> ErrorKind {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     match status {
         Some(401) => ErrorKind::Credentials,
-        _ if says(&["insufficient_quota", "_spend_limit_reached", "usage_limit_reached"]) => ErrorKind::Permanent,
+        Some(402) => ErrorKind::Quota,
+        _ if says(QUOTA) => ErrorKind::Quota,
+        _ if says(&["does not support tools", "--enable-auto-tool-choice", "requires --jinja"]) => {
+            ErrorKind::ToolsRejected
+        }
         // Google says it with a 400.
         _ if says(&["api_key_invalid", "api key not valid"]) => ErrorKind::Credentials,
         Some(403) => ErrorKind::Credentials,
@@ -106,14 +136,7 @@ fn classify(status: Option<u16>, body: &Value) -> ErrorKind {
         Some(413) => ErrorKind::Overflow,
         Some(_) => ErrorKind::Permanent,
         None if says(&["authentication_error", "invalid_api_key"]) => ErrorKind::Credentials,
-        None if says(&[
-            "invalid_request",
-            "invalid_prompt",
-            "permission_error",
-            "billing_error",
-            "validationexception",
-        ]) =>
-        {
+        None if says(&["invalid_request", "invalid_prompt", "permission_error", "validationexception"]) => {
             ErrorKind::Permanent
         }
         None => ErrorKind::Transient,
@@ -129,7 +152,7 @@ mod tests {
         let cases = [
             (529, r#"{"error":{"type":"overloaded_error","message":"Overloaded"}}"#, ErrorKind::Transient),
             (502, "<html>Bad gateway</html>", ErrorKind::Transient),
-            (429, r#"{"error":{"code":"insufficient_quota","message":"Pay up"}}"#, ErrorKind::Permanent),
+            (429, r#"{"error":{"code":"insufficient_quota","message":"Pay up"}}"#, ErrorKind::Quota),
             (429, r#"{"error":{"message":"The prompt is too long for your rate"}}"#, ErrorKind::Transient),
             (400, r#"{"error":{"message":"prompt is too long: 300000 tokens"}}"#, ErrorKind::Overflow),
             (400, r#"{"error":{"message":"Could not process image"}}"#, ErrorKind::ImageRejected),

@@ -1,27 +1,42 @@
 //! Talking to models.
 //!
-//! A [`Model`] names a provider and what the catalogue knows. A [`Client`] turns a [`Request`] into a [`Call`],
-//! and each attempt of that call gives either a whole [`Reply`] or a [`ProviderError`], never part of a reply.
+//! [`Providers`] chooses a [`Model`]. A [`Client`] turns a [`Request`] into a [`Call`], and each attempt of that call
+//! gives either a whole [`Reply`] or a [`ProviderError`], never part of a reply.
 
+mod auth;
 mod aws;
 mod catalogue;
+mod chain;
 mod client;
+mod connection;
 mod error;
+mod http;
+mod local;
 mod model;
 mod provider;
+mod registry;
 mod retry;
+mod rows;
 mod stream;
 mod tls;
+mod weak;
 mod wire;
 
 use lathe_protocol::{Block, Message, Reasoning, ToolSpec};
 
-pub use catalogue::{Facts, Price};
+pub use auth::chatgpt::{DeviceLogin, is_fresh};
+pub use catalogue::Facts;
+pub use chain::Chain;
 pub use client::{Call, Client};
+pub use connection::Connection;
 pub use error::{ErrorKind, ProviderError};
 pub use model::Model;
-pub use provider::{OTHER_SECRET_VARIABLES, provider_name, secret_variables};
+pub use provider::{KeySource, Provider};
+pub use registry::{Providers, provider_name};
+pub use rows::OTHER_SECRET_VARIABLES;
+pub use wire::Format;
 
+#[derive(Clone, Copy, Default)]
 pub struct Request<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
@@ -31,6 +46,8 @@ pub struct Request<'a> {
     pub allow_calls: bool,
     /// The same for all requests that share a prefix.
     pub cache_key: &'a str,
+    /// A limit on the reply, in tokens, below the model's own.
+    pub max_output: Option<u64>,
 }
 
 #[derive(Debug, PartialEq)]

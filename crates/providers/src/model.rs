@@ -1,90 +1,35 @@
-//! The choice of a model.
+//! One model of one provider, and what is known of it.
 
 use std::fmt;
+use std::sync::Arc;
 
-use lathe_protocol::{Exit, Failure, Reasoning, Usage};
+use lathe_config::{ModelSettings, Price};
+use lathe_protocol::{Reasoning, Usage};
 
-use crate::catalogue::{self, Facts};
-use crate::provider::{PROVIDERS, Provider};
+use crate::Provider;
+use crate::catalogue::Facts;
+use crate::rows::{Auth, Dialect};
+use crate::wire::Format;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Model {
-    pub(crate) provider: &'static Provider,
+    pub provider: Arc<Provider>,
     pub(crate) id: String,
     /// `None` for a model that the catalogue lacks. It still runs.
     pub(crate) facts: Option<Facts>,
+    /// From the settings, or else from a local server. It goes over the catalogue.
+    pub(crate) own: ModelSettings,
+    /// Whether it reasons, if a local server has said.
+    pub(crate) reasons: Option<bool>,
 }
 
 impl Model {
-    /// `name` is `provider/id`, or an id of `provider` or of the catalogue. With neither, the keys decide.
-    pub fn choose(name: Option<&str>, provider: Option<&str>) -> Result<Self, Failure> {
-        match (name.map(str::trim), provider.map(Provider::named).transpose()?) {
-            (Some(name), Some(provider)) => {
-                Self::new(provider, name.strip_prefix(&format!("{}/", provider.name)).unwrap_or(name))
-            }
-            (Some(name), None) => Self::named(name),
-            (None, Some(provider)) => Self::new(provider, provider.default_model.unwrap_or_default()),
-            (None, None) => Self::from_keys(),
-        }
-    }
-
-    fn new(provider: &'static Provider, id: &str) -> Result<Self, Failure> {
-        if id.is_empty() {
-            return Err(Failure::usage(format!("name a model of that provider: -m {}/MODEL", provider.name)));
-        }
-        Ok(Self { provider, id: id.to_owned(), facts: Facts::of(&format!("{}/{id}", provider.name)) })
-    }
-
-    fn named(name: &str) -> Result<Self, Failure> {
-        if let Some((provider, id)) = name.split_once('/') {
-            return Self::new(Provider::named(provider)?, id);
-        }
-        let candidates = PROVIDERS.iter().filter_map(|provider| Self::new(provider, name).ok());
-        let known: Vec<_> = candidates.filter(|model| model.facts.is_some()).collect();
-        known.iter().find(|model| model.provider.key().is_some()).or(known.first()).cloned().ok_or_else(|| {
-            let guess =
-                catalogue::nearest(name).map(|near| format!("did you mean {near}? If not, ")).unwrap_or_default();
-            Failure::usage(format!(
-                "`{name}` is not in the catalogue; {guess}name its provider, as in compatible/{name}"
-            ))
-        })
-    }
-
-    fn from_keys() -> Result<Self, Failure> {
-        let usable = PROVIDERS
-            .iter()
-            .filter(|provider| provider.is_set_up())
-            .find_map(|provider| provider.default_model.zip(Some(provider)));
-        let Some((id, provider)) = usable else {
-            let (common, others): (Vec<_>, Vec<_>) = PROVIDERS
-                .iter()
-                .partition(|provider| ["anthropic", "openai", "google", "compatible"].contains(&provider.name));
-            let ways: Vec<_> = common.into_iter().map(Provider::how_to_set_up).collect();
-            let others: Vec<_> = others.iter().map(|provider| provider.key_variables[0]).collect();
-            let message = format!(
-                "no model is set up. Do one of these:\n  - {}\n  - set one of {}",
-                ways.join("\n  - "),
-                others.join(", ")
-            );
-            return Err(Failure::new(Exit::Credentials, message));
-        };
-        Self::new(provider, id)
-    }
-
-    /// Every model of the catalogue.
-    pub fn all() -> impl Iterator<Item = Self> {
-        catalogue::all().filter_map(|facts| {
-            let (provider, id) = facts.id.split_once('/')?;
-            Some(Self { provider: Provider::named(provider).ok()?, id: id.to_owned(), facts: Some(facts.clone()) })
-        })
-    }
-
     pub fn facts(&self) -> Option<&Facts> {
         self.facts.as_ref()
     }
 
-    pub fn is_set_up(&self) -> bool {
-        self.provider.is_set_up()
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.provider.row.dialect
     }
 
     pub(crate) fn is_claude(&self) -> bool {
@@ -92,12 +37,12 @@ impl Model {
     }
 
     pub fn context_window(&self) -> Option<u64> {
-        self.facts.as_ref().map(|facts| facts.context)
+        self.own.context.map(Into::into).or(self.facts.as_ref().map(|facts| facts.context))
     }
 
     /// A model that the catalogue lacks is tried: if it rejects an image, the image is dropped.
     pub fn takes_images(&self) -> bool {
-        self.facts.as_ref().is_none_or(|facts| facts.images)
+        self.own.images.unwrap_or(self.facts.as_ref().is_none_or(|facts| facts.images))
     }
 
     /// OpenAI has trained its models on `apply_patch` since GPT-4.1.
@@ -107,8 +52,26 @@ impl Model {
         id.contains("codex") || (id.starts_with("gpt-") && !older)
     }
 
+    /// The large providers check calls themselves, and bind reasoning to the reply exactly as it was.
+    pub(crate) fn may_garble_calls(&self) -> bool {
+        let is_elsewhere = self.facts.is_none() && self.provider.written_address().is_some();
+        matches!(self.provider.format(), Format::Chat | Format::Ollama) || is_elsewhere
+    }
+
+    /// For a request of this many tokens. The user's own server, and a ChatGPT plan, charge nothing for a call.
+    pub fn price(&self, prompt_tokens: u64) -> Option<Price> {
+        let is_free = self.provider.is_local() || self.provider.row.auth == Auth::ChatGpt;
+        let listed = || self.facts.as_ref()?.price_at(prompt_tokens);
+        self.own.price.or(is_free.then(Price::default)).or_else(listed).map(Price::as_charged)
+    }
+
     pub fn cost_usd(&self, usage: Usage) -> Option<f64> {
-        self.facts.as_ref().map(|facts| facts.cost_usd(usage))
+        let price = self.price(usage.prompt())?;
+        let millionths = usage.uncached as f64 * price.input
+            + usage.cache_read as f64 * price.cache_read
+            + usage.cache_write as f64 * price.cache_write
+            + usage.output as f64 * price.output;
+        Some(millionths / 1e6 + usage.web_searches as f64 * self.provider.row.usd_per_search)
     }
 
     pub(crate) fn takes_late_tools(&self) -> bool {
@@ -122,8 +85,14 @@ impl Model {
             Reasoning::On => Reasoning::Medium,
             level => level,
         };
-        let Some(facts) = &self.facts else { return Some(wanted) };
+        let Some(facts) = &self.facts else { return Some(wanted).filter(|_| self.reasons != Some(false)) };
         facts.levels.iter().rev().copied().min_by_key(|level| (*level as u8).abs_diff(wanted as u8))
+    }
+}
+
+impl PartialEq for Model {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id && self.provider.name == other.provider.name
     }
 }
 
@@ -135,10 +104,18 @@ impl fmt::Display for Model {
 
 #[cfg(test)]
 mod tests {
+    use lathe_config::{Home, Settings};
+
     use super::*;
+    use crate::Providers;
+
+    fn providers() -> Providers {
+        Providers::load(&Home::locate(Some("/nonexistent".as_ref())).unwrap(), &Settings::default(), Default::default())
+            .unwrap()
+    }
 
     fn model(name: &str) -> Model {
-        Model::choose(Some(name), None).unwrap()
+        providers().choose(Some(name), None).unwrap()
     }
 
     #[test]
@@ -152,10 +129,22 @@ mod tests {
 
     #[test]
     fn an_id_may_hold_slashes_and_every_default_is_in_the_catalogue() {
+        let providers = providers();
         assert_eq!(model("compatible/meta/llama").id, "meta/llama");
-        assert_eq!(Model::choose(Some("meta/llama"), Some("compatible")).unwrap().id, "meta/llama");
-        for provider in PROVIDERS.iter().filter(|provider| provider.default_model.is_some()) {
-            assert!(Model::choose(None, Some(provider.name)).unwrap().facts.is_some());
+        assert_eq!(providers.choose(Some("meta/llama"), Some("compatible")).unwrap().id, "meta/llama");
+        for provider in providers.all().iter().filter(|provider| provider.default_model().is_some()) {
+            assert!(providers.choose(None, Some(&provider.name)).unwrap().facts.is_some());
         }
+    }
+
+    #[test]
+    fn each_kind_of_token_has_its_price_and_a_tier_prices_the_whole_request() {
+        let costs =
+            |name, usage, usd: f64| assert!((model(name).cost_usd(usage).unwrap() - usd).abs() < 1e-12, "{name}");
+        let small = Usage { uncached: 1000, cache_read: 100_000, cache_write: 2000, output: 500, web_searches: 1 };
+        costs("openai/gpt-6.3-astra", small, 0.008 + 0.04 + 0.02 + 0.02 + 0.01);
+        costs("openai/gpt-6.3-astra", Usage { uncached: 300_000, output: 1000, ..Usage::default() }, 4.8 + 0.06);
+        costs("xai/grok-4.7", small, 0.002 + 0.05 + 0.004 + 0.003 + 0.005);
+        costs("ollama/any", Usage { web_searches: 0, ..small }, 0.0);
     }
 }

@@ -1,216 +1,220 @@
-//! Providers as data: each is a wire format, an address, a way to sign in, and its quirks.
+//! A provider as this user has it: a row of the table, with their address and the source of their key.
 
-use lathe_config::variable;
-use lathe_protocol::Failure;
+use std::fmt;
 
+use lathe_config::{Endpoint, SavedKey, variable};
+use lathe_protocol::{Exit, Failure};
+use reqwest::Url;
+
+use crate::rows::{Auth, Dialect, Row};
 use crate::wire::Format;
+use crate::{auth, aws};
 
-#[derive(Debug)]
 pub struct Provider {
-    pub name: &'static str,
-    pub format: Format,
-    pub dialect: Dialect,
-    pub auth: Auth,
-    /// The first is the one that messages name.
-    pub key_variables: &'static [&'static str],
-    /// Where to get a key. `None` if the provider works without one.
-    pub key_page: Option<&'static str>,
-    pub url_variable: &'static str,
-    pub default_url: Option<&'static str>,
-    pub default_model: Option<&'static str>,
+    pub name: String,
+    pub(crate) row: &'static Row,
+    pub(crate) own: Endpoint,
+    pub(crate) saved_key: Option<SavedKey>,
+    pub(crate) is_signed_in: bool,
 }
 
-/// How a provider departs from its format.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Dialect {
-    Plain,
-    Azure,
-    DeepSeek,
-    Mistral,
-    OpenRouter,
-    Together,
+#[derive(Clone)]
+pub enum KeySource {
+    Variable(String),
+    Saved(SavedKey),
+    SignIn,
+    /// Credentials of a cloud account.
+    Account,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Auth {
-    Bearer,
-    Header(&'static str),
-    /// A bearer token, or else a signature made with the account's credentials.
-    Aws,
-}
-
-/// A provider of Chat Completions whose variables are `PREFIX_API_KEY` and `PREFIX_BASE_URL`.
-macro_rules! hosted {
-    ($name:literal, $prefix:literal, $url:literal, $key_page:literal, $model:literal) => {
-        Provider {
-            name: $name,
-            format: Format::Chat,
-            dialect: Dialect::Plain,
-            auth: Auth::Bearer,
-            key_variables: &[concat!($prefix, "_API_KEY")],
-            key_page: Some(concat!("https://", $key_page)),
-            url_variable: concat!($prefix, "_BASE_URL"),
-            default_url: Some(concat!("https://", $url)),
-            default_model: Some($model),
-        }
-    };
-}
-
-const GOOGLE_KEY: Auth = Auth::Header("x-goog-api-key");
-
-/// With no model named, the first that is set up is used.
-pub const PROVIDERS: &[Provider] = &[
-    Provider {
-        format: Format::Anthropic,
-        key_variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-        ..hosted!(
-            "anthropic",
-            "ANTHROPIC",
-            "api.anthropic.com",
-            "platform.claude.com/settings/keys",
-            "claude-sonnet-5-6"
-        )
-    },
-    Provider {
-        format: Format::Responses,
-        ..hosted!("openai", "OPENAI", "api.openai.com/v1", "platform.openai.com/api-keys", "gpt-6.2-sol")
-    },
-    Provider {
-        format: Format::Gemini,
-        auth: GOOGLE_KEY,
-        key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
-        ..hosted!(
-            "google",
-            "GEMINI",
-            "generativelanguage.googleapis.com/v1beta",
-            "aistudio.google.com/apikey",
-            "gemini-4-argon"
-        )
-    },
-    Provider {
-        format: Format::Gemini,
-        auth: GOOGLE_KEY,
-        key_variables: &["VERTEX_API_KEY", "GOOGLE_CLOUD_API_KEY"],
-        ..hosted!(
-            "vertex",
-            "VERTEX",
-            "aiplatform.googleapis.com/v1/publishers/google",
-            "console.cloud.google.com",
-            "gemini-4-argon"
-        )
-    },
-    Provider {
-        format: Format::Bedrock,
-        auth: Auth::Aws,
-        key_variables: &["AWS_BEARER_TOKEN_BEDROCK"],
-        url_variable: "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
-        ..hosted!(
-            "bedrock",
-            "AWS",
-            "bedrock-runtime.REGION.amazonaws.com",
-            "console.aws.amazon.com/bedrock",
-            "global.anthropic.claude-sonnet-5-6"
-        )
-    },
-    Provider {
-        format: Format::Responses,
-        dialect: Dialect::Azure,
-        auth: Auth::Header("api-key"),
-        url_variable: "AZURE_OPENAI_ENDPOINT",
-        default_url: None,
-        ..hosted!("azure", "AZURE_OPENAI", "", "portal.azure.com", "gpt-6.2-sol")
-    },
-    Provider { format: Format::Responses, ..hosted!("xai", "XAI", "api.x.ai/v1", "console.x.ai", "grok-4.7") },
-    Provider {
-        dialect: Dialect::DeepSeek,
-        ..hosted!("deepseek", "DEEPSEEK", "api.deepseek.com", "platform.deepseek.com", "deepseek-v4-pro")
-    },
-    Provider {
-        dialect: Dialect::Mistral,
-        ..hosted!("mistral", "MISTRAL", "api.mistral.ai/v1", "console.mistral.ai", "mistral-medium-latest")
-    },
-    hosted!("groq", "GROQ", "api.groq.com/openai/v1", "console.groq.com/keys", "openai/gpt-oss-120b"),
-    Provider {
-        dialect: Dialect::OpenRouter,
-        ..hosted!(
-            "openrouter",
-            "OPENROUTER",
-            "openrouter.ai/api/v1",
-            "openrouter.ai/keys",
-            "anthropic/claude-sonnet-5.6"
-        )
-    },
-    Provider {
-        dialect: Dialect::Together,
-        ..hosted!("together", "TOGETHER", "api.together.ai/v1", "api.together.ai", "moonshotai/Kimi-K3")
-    },
-    hosted!(
-        "fireworks",
-        "FIREWORKS",
-        "api.fireworks.ai/inference/v1",
-        "fireworks.ai",
-        "accounts/fireworks/models/kimi-k3"
-    ),
-    hosted!("cerebras", "CEREBRAS", "api.cerebras.ai/v1", "cloud.cerebras.ai", "gpt-oss-120b"),
-    Provider {
-        key_page: None,
-        default_url: None,
-        default_model: None,
-        ..hosted!("compatible", "LATHE_COMPATIBLE", "", "", "")
-    },
-];
-
-const ALIASES: &[(&str, &str)] = &[("gemini", "google"), ("google-vertex", "vertex"), ("amazon-bedrock", "bedrock")];
-
-/// The name that models carry, for a name or an alias as people write it.
-pub fn provider_name(written: &str) -> Result<&'static str, Failure> {
-    Provider::named(written).map(|provider| provider.name)
-}
-
-/// The variables that hold providers' keys, which commands must not see.
-pub fn secret_variables() -> impl Iterator<Item = &'static str> {
-    PROVIDERS.iter().flat_map(|provider| provider.key_variables).copied()
-}
-
-/// Keys of clouds and of other agents. Confined commands do not see these either.
-pub const OTHER_SECRET_VARIABLES: &str = "
-    AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AZURE_CLIENT_SECRET CLAUDE_CODE_OAUTH_TOKEN
-    CODEX_API_KEY LATHE_LICENSE_KEY";
-
-impl Provider {
-    pub fn named(written: &str) -> Result<&'static Self, Failure> {
-        let name =
-            ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(written)).map_or(written, |(_, name)| name);
-        PROVIDERS.iter().find(|provider| provider.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let known: Vec<_> = PROVIDERS.iter().map(|provider| provider.name).collect();
-            Failure::usage(format!("there is no provider `{name}`; use one of: {}", known.join(", ")))
+impl fmt::Display for KeySource {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Variable(name) => name,
+            Self::Saved(SavedKey::Keyring(_)) => "the keyring",
+            Self::Saved(SavedKey::File(_)) => "credentials.json",
+            Self::SignIn => "a ChatGPT sign-in",
+            Self::Account => "your cloud credentials",
         })
     }
+}
 
-    pub fn key(&self) -> Option<String> {
-        self.key_variables.iter().find_map(|name| variable(name))
+impl Provider {
+    /// It takes the format and quirks of its row, and never that row's address or key.
+    pub fn is_custom(&self) -> bool {
+        self.name != self.row.name
     }
 
-    /// A key that also serves other products of its maker does not count.
+    /// A server that people run themselves, and that says which models it has.
+    pub fn is_local(&self) -> bool {
+        self.row.dialect.is_local()
+    }
+
+    pub fn format(&self) -> Format {
+        self.row.format
+    }
+
+    pub fn takes_key(&self) -> bool {
+        self.row.auth != Auth::ChatGpt
+    }
+
+    pub(crate) fn needs_key(&self) -> bool {
+        if self.is_custom() { self.own.api_key_env.is_some() } else { self.row.key_page.is_some() }
+    }
+
+    pub fn default_model(&self) -> Option<&str> {
+        self.own.default_model.as_deref().or(self.row.default_model.filter(|_| !self.is_custom()))
+    }
+
+    pub fn key_variables(&self) -> impl Iterator<Item = &str> {
+        let usual = self.row.key_variables.iter().filter(|_| !self.is_custom());
+        self.own.api_key_env.as_deref().into_iter().chain(usual.copied())
+    }
+
+    pub fn saved_key(&self) -> Option<&SavedKey> {
+        self.saved_key.as_ref()
+    }
+
+    /// What shows that the user means to use this provider.
+    pub fn own_key_source(&self) -> Option<KeySource> {
+        let in_variable = self.key_variables().find(|name| variable(name).is_some());
+        let saved = || self.saved_key.clone().map(KeySource::Saved);
+        in_variable
+            .map(|name| KeySource::Variable(name.into()))
+            .or_else(saved)
+            .or(self.is_signed_in.then_some(KeySource::SignIn))
+    }
+
+    /// Also credentials that serve other products of its maker.
+    pub fn key_source(&self) -> Option<KeySource> {
+        let shared = || self.row.shared_key_variable.filter(|name| variable(name).is_some());
+        let has_account = || match self.row.auth {
+            Auth::Aws => aws::Signer::from_settings().is_some(),
+            Auth::Google => auth::google::credentials_file().is_some(),
+            _ => false,
+        };
+        let general = || {
+            shared()
+                .map(|name| KeySource::Variable(name.into()))
+                .or_else(|| has_account().then_some(KeySource::Account))
+        };
+        self.own_key_source().or_else(|| general().filter(|_| !self.is_custom()))
+    }
+
+    /// The user has given it a key, or an address if it needs no key.
     pub fn is_set_up(&self) -> bool {
-        let is_own = |name: &&&str| !name.starts_with("GOOGLE_");
-        self.key_variables.iter().filter(is_own).any(|name| variable(name).is_some())
-            && (self.default_url.is_some() || variable(self.url_variable).is_some())
+        let has_address = self.written_address().is_some();
+        (self.own_key_source().is_some() && (has_address || self.row.default_url.is_some()))
+            || (has_address && !self.needs_key())
+    }
+
+    /// Whether a call could be made, as far as can be told without the network.
+    pub fn check_set_up(&self) -> Result<(), Failure> {
+        self.address()?;
+        if self.needs_key() && self.key_source().is_none() { Err(self.not_set_up()) } else { Ok(()) }
+    }
+
+    fn not_set_up(&self) -> Failure {
+        Failure::new(Exit::Credentials, format!("to use {}, {}", self.name, self.how_to_set_up()))
     }
 
     pub fn how_to_set_up(&self) -> String {
-        let Some(page) = self.key_page else {
-            let example = "such as http://localhost:11434/v1";
-            return format!(
-                "set {} to a Chat Completions server, {example}, and pass -m {}/MODEL",
-                self.url_variable, self.name
-            );
+        let (name, address) = (&self.name, self.address_setting());
+        let key_variable = self.key_variables().next().unwrap_or_default();
+        let Some(page) = self.row.key_page.filter(|_| !self.is_custom()) else {
+            return match self.row.dialect {
+                _ if self.is_custom() && self.needs_key() => {
+                    format!("set {key_variable}, or run `lathe keys add {name}`")
+                }
+                Dialect::Ollama => format!("start it with `ollama serve`, or set {address}"),
+                _ if self.is_local() => format!("start its server, or set {address}"),
+                _ => format!("set {address} to a Chat Completions server, and pass -m {name}/MODEL"),
+            };
         };
-        let more = match (self.auth, self.default_url) {
+        let more = match (self.row.auth, self.row.default_url) {
+            (Auth::ChatGpt, _) => return "run `lathe auth login codex --device`".into(),
             (Auth::Aws, _) => ", or export AWS credentials (`aws configure export-credentials --format env`)".into(),
-            (_, None) => format!(", and {} to your resource's address", self.url_variable),
+            (Auth::Google, _) => ", or run `gcloud auth application-default login`".into(),
+            (_, None) => format!(", and set {address} to your resource's address"),
             _ => String::new(),
         };
-        format!("set {} to a key from {page}{more}", self.key_variables[0])
+        format!("set {key_variable} to a key from {page} or save it with `lathe keys add {name}`{more}")
+    }
+
+    fn address_variable(&self) -> Option<(&'static str, String)> {
+        self.row.url_variables.iter().filter(|_| !self.is_custom()).find_map(|name| Some((*name, variable(name)?)))
+    }
+
+    pub(crate) fn written_address(&self) -> Option<String> {
+        self.address_variable().map(|(_, address)| address).or_else(|| self.own.base_url.clone())
+    }
+
+    /// Where the user would change the address.
+    pub(crate) fn address_setting(&self) -> String {
+        match self.address_variable() {
+            Some((name, _)) => name.into(),
+            None if self.own.base_url.is_some() => format!("providers.{}.base_url", self.name),
+            None => self.row.url_variables[0].into(),
+        }
+    }
+
+    /// Scheme, host and port: the part that is safe to show.
+    pub fn origin(&self) -> Option<String> {
+        self.address().ok().map(|url| url.origin().ascii_serialization())
+    }
+
+    /// What the paths of its format are joined to.
+    pub(crate) fn address(&self) -> Result<Url, Failure> {
+        let row = self.row;
+        let usual = || {
+            row.default_url
+                .map(|url| if row.auth == Auth::Aws { url.replace("REGION", &aws::region()) } else { url.into() })
+        };
+        let written = self.written_address().or_else(usual).ok_or_else(|| self.not_set_up())?;
+        let url = match row.dialect {
+            Dialect::Ollama if !written.contains("://") => ollama_host(&written),
+            _ => Url::parse(&written).ok().filter(|url| matches!(url.scheme(), "http" | "https")),
+        };
+        let mut url = url.ok_or_else(|| {
+            Failure::usage(format!(
+                "{} must be an address that starts with http:// or https://",
+                self.address_setting()
+            ))
+        })?;
+        let root = url.path().trim_end_matches('/').to_owned();
+        let unversioned = root.strip_suffix("/v1").unwrap_or(&root);
+        url.set_path(&match (row.format, row.dialect) {
+            // Other providers' addresses end in /v1, so people write these that way too.
+            (Format::Anthropic | Format::Ollama, _) => unversioned.into(),
+            _ if self.is_local() => format!("{unversioned}/v1"),
+            // The portal shows only the resource's address.
+            (_, Dialect::Azure) if matches!(&*root, "" | "/openai") => "/openai/v1".into(),
+            _ => root.clone(),
+        });
+        if row.dialect == Dialect::Azure && url.query().is_none() {
+            url.set_query(Some("api-version=v1"));
+        }
+        Ok(url)
+    }
+}
+
+/// Ollama's own variable may leave out the scheme, the host or the port.
+fn ollama_host(written: &str) -> Option<Url> {
+    let host = if written.starts_with(':') { format!("127.0.0.1{written}") } else { written.to_owned() };
+    // A scheme with no usual port, so that `:80` is not taken for none.
+    let port = Url::parse(&format!("tcp://{host}")).ok()?.port().unwrap_or(11434);
+    let mut url = Url::parse(&format!("http://{host}")).ok()?;
+    url.set_port(Some(port)).ok().map(|()| url)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ollamas_host_is_read_as_ollama_reads_it() {
+        for (written, url) in
+            [("box", "http://box:11434/"), (":9", "http://127.0.0.1:9/"), ("box:80/x", "http://box/x")]
+        {
+            assert_eq!(super::ollama_host(written).unwrap().as_str(), url);
+        }
     }
 }

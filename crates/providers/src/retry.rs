@@ -10,6 +10,9 @@ use crate::{ErrorKind, ProviderError};
 const RETRIES: u32 = 6;
 /// A server that has never answered is more likely a wrong address than an outage.
 const RETRIES_BEFORE_CONTACT: u32 = 2;
+/// With another model to go on with.
+const RETRIES_BEFORE_FALLBACK: u32 = 2;
+const LONGEST_DELAY_BEFORE_FALLBACK: Duration = Duration::from_secs(20);
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_secs(8);
 const LONGEST_REQUESTED_DELAY: Duration = Duration::from_secs(600);
@@ -28,7 +31,7 @@ pub fn heed_headers(mut error: ProviderError, headers: &HeaderMap) -> ProviderEr
     if let Some(wait) = error.retry_after.filter(|wait| *wait > LONGEST_REQUESTED_DELAY)
         && error.kind == ErrorKind::Transient
     {
-        error.kind = ErrorKind::Permanent;
+        error.kind = ErrorKind::Quota;
         error.message += &format!(" (it asks for a wait of {} minutes)", wait.as_secs() / 60);
     }
     error
@@ -44,8 +47,10 @@ fn until(date: &str) -> Option<Duration> {
 }
 
 /// `failures` counts this one. `contacted` says whether the server has answered anything yet.
-pub fn delay(error: &ProviderError, failures: u32, contacted: bool) -> Option<Duration> {
+pub fn delay(error: &ProviderError, failures: u32, contacted: bool, has_fallback: bool) -> Option<Duration> {
     let retries = match error.kind {
+        _ if has_fallback && error.retry_after > Some(LONGEST_DELAY_BEFORE_FALLBACK) => 0,
+        ErrorKind::Unreachable | ErrorKind::Transient if has_fallback => RETRIES_BEFORE_FALLBACK,
         ErrorKind::Unreachable if !contacted => RETRIES_BEFORE_CONTACT,
         ErrorKind::Unreachable | ErrorKind::Transient => RETRIES,
         _ => 0,
@@ -63,7 +68,7 @@ mod tests {
 
     fn first_delay(headers: &[(&'static str, &str)]) -> Option<Duration> {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        delay(&heed_headers(ProviderError::from_response(429, ""), &headers), 1, true)
+        delay(&heed_headers(ProviderError::from_response(429, ""), &headers), 1, true, false)
     }
 
     #[test]
@@ -80,7 +85,7 @@ mod tests {
     #[test]
     fn the_backoff_doubles_to_a_ceiling_and_ends() {
         let error = ProviderError::transient("cut");
-        let delays: Vec<_> = (1..).map_while(|failures| delay(&error, failures, true)).collect();
+        let delays: Vec<_> = (1..).map_while(|failures| delay(&error, failures, true, false)).collect();
         assert_eq!(delays.len(), RETRIES as usize);
         for (delay, most) in delays.iter().zip([0.5, 1.0, 2.0, 4.0, 8.0, 8.0]) {
             assert!((most * 0.75..=most).contains(&delay.as_secs_f64()));

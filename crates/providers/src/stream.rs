@@ -28,7 +28,8 @@ pub async fn decode(
         if received > MAX_RESPONSE_BYTES { Err(too_long()) } else { chunk }
     });
     let mut events = pin!(match format {
-        Format::Bedrock => aws::events(bounded).left_stream(),
+        Format::Bedrock => aws::events(bounded).left_stream().left_stream(),
+        Format::Ollama => lines(bounded).right_stream().left_stream(),
         _ => {
             // Some servers leave out the blank line after the last event.
             let events = SseByteStream::new(bounded.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))])));
@@ -64,6 +65,20 @@ pub async fn decode(
     }
     let cut = || ProviderError::transient("the provider's reply ended before it was complete");
     decoder.finish(tally).ok_or_else(|| broken.unwrap_or_else(cut))
+}
+
+fn lines(
+    chunks: impl Stream<Item = Result<Bytes, ProviderError>>,
+) -> impl Stream<Item = Result<String, ProviderError>> {
+    let mut pending = Vec::new();
+    chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n"))])).flat_map(move |chunk| {
+        let split = |chunk: Bytes| {
+            let whole = chunk.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| pending.len() + at + 1);
+            pending.extend_from_slice(&chunk);
+            String::from_utf8_lossy(pending.drain(..whole).as_slice()).lines().map(|line| Ok(line.to_owned())).collect()
+        };
+        stream::iter(chunk.map_or_else(|error| vec![Err(error)], split))
+    })
 }
 
 fn stream_error(error: sse_stream::Error) -> ProviderError {

@@ -24,7 +24,7 @@ pub struct Instructions {
 
 impl Instructions {
     pub fn new(policy: &Policy, state_folder: &Path) -> Self {
-        let repository = policy.roots[0].ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned);
+        let repository = lathe_config::repository_top(&policy.roots[0]).map(Path::to_owned);
         Self { roots: policy.roots.clone(), repository, home: policy.home.clone(), state_folder: state_folder.into() }
     }
 

@@ -7,6 +7,7 @@ mod disk;
 mod instructions;
 mod journal;
 mod keeper;
+mod models;
 mod output_schema;
 mod prompt;
 mod site;
@@ -16,9 +17,8 @@ use std::path::PathBuf;
 
 use lathe_agent::{Agent, AnswerCheck, Conversation, Session, Setup};
 use lathe_policy::Policy;
-use lathe_protocol::{ApprovalMode, Exit, Failure, Record, SandboxChoice, SessionInfo, Usage, VERSION};
-use lathe_providers::{Client, Model};
-use lathe_workspace::Workspace;
+use lathe_protocol::{ApprovalMode, Exit, Failure, Record, SandboxChoice, SessionInfo, VERSION};
+use lathe_providers::Chain;
 
 pub use journal::Resume;
 pub use keeper::{CLEAN_UP_COMMAND, clean_up_after_kill, shut_down};
@@ -33,7 +33,6 @@ pub use tool_filter::ToolFilter;
 pub struct Options {
     pub site: SiteOptions,
     pub resume: Resume,
-    pub model: Option<String>,
     pub provider: Option<String>,
     pub limits: Limits,
     pub tools: ToolFilter,
@@ -61,7 +60,7 @@ pub fn start(options: Options) -> Result<Started, Failure> {
     notices.extend(check_sandbox(policy)?);
 
     let journal = journal::open(&site.home.folder, root, &options.resume)?;
-    let workspace = Workspace::new(root.to_owned(), policy.home.clone());
+    let workspace = site.workspace();
     let mut conversation = Conversation::default();
     let replayed = journal.replay(|record| match record {
         Record::FileSeen(version) => workspace.versions.restore(&version),
@@ -69,10 +68,10 @@ pub fn start(options: Options) -> Result<Started, Failure> {
     });
     replayed.map_err(Failure::error)?;
 
-    let saved_model = conversation.model().or(settings.model.as_deref()).filter(|_| options.provider.is_none());
-    let model = Model::choose(options.model.as_deref().or(saved_model), options.provider.as_deref())?;
-    if options.limits.cost_usd.is_some() && model.cost_usd(Usage::default()).is_none() {
-        notices.push(format!("the price of {model} is not known, so --max-cost cannot hold; --budget limits tokens"));
+    let (model, mut fallback) =
+        models::choose(&site, options.provider.as_deref(), conversation.models(), &mut notices)?;
+    if options.limits.cost_usd.is_some() {
+        models::keep_countable(&model, &mut fallback, &mut notices);
     }
     let context = site.context(workspace, journal.id(), model.takes_images());
     let toolbox = options.tools.apply(lathe_tools::all(&context, model.knows_apply_patch()), &mut notices)?;
@@ -93,10 +92,10 @@ pub fn start(options: Options) -> Result<Started, Failure> {
         can_ask: options.can_ask,
         chat_only: options.tools.none,
         extra: options.extra_instructions,
-        undone: conversation.model().and_then(|_| briefing::undone(&site, journal.id(), &conversation)),
+        undone: conversation.models().first().and_then(|_| briefing::undone(&site, journal.id(), &conversation)),
     };
     let setup = Setup {
-        client: Client::new(model, settings.stall_timeout())?,
+        models: Chain::new(site.providers.clone(), model, fallback),
         toolbox,
         disk: Box::new(disk::RealDisk { context: context.clone(), policy: policy.clone() }),
         policy: policy.clone(),
@@ -113,7 +112,7 @@ pub fn start(options: Options) -> Result<Started, Failure> {
 }
 
 /// A sandbox that was asked for must work. One that is only the mode's default is worth a notice.
-fn check_sandbox(policy: &Policy) -> Result<Option<String>, Failure> {
+pub fn check_sandbox(policy: &Policy) -> Result<Option<String>, Failure> {
     const NO_SANDBOX: &str = "there is no sandbox here, since the kernel lacks Landlock (Linux 5.13 or later)";
     match (policy.sandbox, policy.mode) {
         _ if policy.sandbox_works => Ok(None),

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use lathe_config::{Home, Project, Settings, user_home, variable};
+use lathe_config::{Home, Layers, Project, Settings, Vault, user_home, variable};
 use lathe_policy::{Decision, Effect, Policy, Rules};
 use lathe_protocol::{ApprovalMode, BenchmarkProfile, Failure, SandboxChoice};
-use lathe_providers::{OTHER_SECRET_VARIABLES, secret_variables};
+use lathe_providers::{OTHER_SECRET_VARIABLES, Providers};
 use lathe_shell::{Credentials, Grounds, Sandbox, Shell};
 use lathe_store::session_folder;
 use lathe_tools::{Context, Safekeeping};
@@ -35,7 +35,11 @@ pub struct SiteOptions {
 pub struct Site {
     pub home: Home,
     pub project: Project,
+    pub layers: Layers,
+    /// The layers, merged.
     pub settings: Settings,
+    pub(crate) flags: Settings,
+    pub providers: Arc<Providers>,
     pub policy: Policy,
     pub benchmark_profile: Option<BenchmarkProfile>,
 }
@@ -45,9 +49,8 @@ impl Site {
         let home = Home::locate(options.config.as_deref())?;
         let root = folder("--workspace", options.workspace.as_deref().unwrap_or(Path::new(".")))?;
         let project = Project::load(&home, &root)?;
-        let saved =
-            Settings::from_file(&home.settings_file)?.under(project.settings()).under(Settings::from_variables()?);
-        Self::new(home, root, project, saved, options)
+        let (layers, vault) = (Layers::load(&home, &project)?, Vault::read(&home)?);
+        Self::new(home, root, project, layers, vault, options)
     }
 
     /// For looking at what runs have left. It needs no settings, which a run may have broken, and in a subfolder of
@@ -58,19 +61,22 @@ impl Site {
         let project = Project::without_settings(&here);
         let mut folders = here.ancestors().take_while(|folder| folder.starts_with(project.top()));
         let root = folders.find(|folder| home.entry_for(UNDO_FOLDER, folder).exists()).unwrap_or(&here).to_owned();
-        Self::new(home, root, project, Settings::default(), options)
+        Self::new(home, root, project, Layers::default(), Vault::default(), options)
     }
 
     fn new(
         home: Home,
         root: PathBuf,
         project: Project,
-        saved: Settings,
+        layers: Layers,
+        vault: Vault,
         options: SiteOptions,
     ) -> Result<Self, Failure> {
         let added = options.added_folders.iter().map(|added| folder("--add-dir", added));
         let roots = [Ok(root)].into_iter().chain(added).collect::<Result<Vec<_>, _>>()?;
-        let mut settings = saved.under(options.settings);
+        let (layers, flags) = (layers.with_flags(options.settings.clone()), options.settings);
+        let mut settings = layers.merged();
+        let providers = Arc::new(Providers::load(&home, &settings, vault)?);
         if let Some(BenchmarkProfile::TerminalBench) = options.benchmark_profile {
             settings.approval_mode =
                 settings.approval_mode.filter(|mode| mode.is_read_only()).or(Some(ApprovalMode::FullAuto));
@@ -91,7 +97,16 @@ impl Site {
             home: user_home().map(|home| resolve(&home)),
             state_folder: resolve(&home.folder),
         };
-        Ok(Self { home, project, settings, policy, benchmark_profile: options.benchmark_profile })
+        Ok(Self {
+            home,
+            project,
+            layers,
+            settings,
+            flags,
+            providers,
+            policy,
+            benchmark_profile: options.benchmark_profile,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -119,7 +134,9 @@ impl Site {
         let Policy { roots, home, state_folder, .. } = self.policy.clone();
         let session_folder = session_folder(&state_folder, session_id);
         let is_passed = |name: &str| self.settings.pass_env.iter().any(|passed| passed == name);
-        let keys: Vec<_> = secret_variables().filter_map(variable).filter(|key| key.len() >= SHORTEST_KEY).collect();
+        let secret_variables = || self.providers.secret_variables();
+        let keys = secret_variables().filter_map(variable).chain(self.providers.vault.secrets().cloned());
+        let keys: Vec<_> = keys.filter(|key| key.len() >= SHORTEST_KEY).collect();
         let passed_keys: Vec<_> = self.settings.pass_env.iter().filter_map(|name| variable(name)).collect();
         let kept_keys: Vec<_> = keys.iter().filter(|key| !passed_keys.contains(key)).cloned().collect();
         let copies =

@@ -124,7 +124,7 @@ mod tests {
 
     fn turn(run_id: &str) -> [Record; 2] {
         [
-            Record::TurnStarted { run_id: run_id.into(), max_cost_usd: None, budget_tokens: None },
+            Record::TurnStarted { run_id: run_id.into(), models: Vec::new(), max_cost_usd: None, budget_tokens: None },
             Record::Message(Message::note(run_id)),
         ]
     }

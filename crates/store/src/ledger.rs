@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use jiff::Timestamp;
-use lathe_protocol::{CacheMiss, Record, Usage};
+use lathe_protocol::{CacheMiss, ModelCall, Record, Usage};
 use rusqlite::{Connection, params};
 
 use crate::{Store, StoreError, session_folder};
@@ -53,8 +53,9 @@ pub struct Run {
     pub calls: u32,
     pub budget_used: u64,
     pub budget_tokens: Option<u64>,
-    /// `None` if the model's price is unknown.
-    pub cost_usd: Option<f64>,
+    /// Of the calls. Their cost is not in the sum.
+    pub unpriced: u32,
+    pub cost_usd: f64,
     pub max_cost_usd: Option<f64>,
 }
 
@@ -75,42 +76,17 @@ fn local_day(second: i64) -> i64 {
 
 /// `run` is the key of the turn under way.
 pub(crate) fn post(database: &Connection, session: i64, run: &mut i64, record: &Record) -> Result<(), StoreError> {
-    // No true count comes near this, and no sum of them can then overflow.
-    let count = |tokens: u64| tokens.min(u32::MAX.into()) as i64;
     match record {
-        Record::TurnStarted { run_id, max_cost_usd, budget_tokens } => {
+        Record::TurnStarted { run_id, max_cost_usd, budget_tokens, .. } => {
             let budget = budget_tokens.map(|tokens| i64::try_from(tokens).unwrap_or(i64::MAX));
             let insert = "INSERT INTO runs (id, session, started_at, max_cost, budget) VALUES (?1, ?2, ?3, ?4, ?5)";
             database.execute(insert, params![run_id, session, Timestamp::now().as_second(), max_cost_usd, budget])?;
             *run = database.last_insert_rowid();
         }
         Record::ModelCall(call) => {
-            let Usage { uncached, cache_read, cache_write, output, .. } = call.usage;
-            let mut add = database.prepare_cached(
-                "INSERT INTO spending VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
-                 ON CONFLICT DO UPDATE SET calls = calls + 1, failed = failed + ?3, unpriced = unpriced + ?4,
-                    uncached = uncached + ?5, cache_read = cache_read + ?6, cache_write = cache_write + ?7,
-                    output = output + ?8, cost = cost + ?9, saved = saved + ?10, misses_expired = misses_expired + ?11,
-                    misses_changed = misses_changed + ?12, misses_other = misses_other + ?13",
-            )?;
-            add.execute(params![
-                local_day(call.at),
-                call.model,
-                call.error.is_some(),
-                call.cost_usd.is_none(),
-                count(uncached),
-                count(cache_read),
-                count(cache_write),
-                count(output),
-                call.cost_usd.unwrap_or(0.0),
-                call.saved_usd,
-                call.cache_miss == Some(CacheMiss::Expired),
-                matches!(call.cache_miss, Some(CacheMiss::NewPrefix(_))),
-                call.cache_miss == Some(CacheMiss::Unexplained),
-            ])?;
-            // An unknown cost makes the sum unknown.
-            let update =
-                "UPDATE runs SET calls = calls + 1, model = ?2, budget_used = ?3, cost = cost + ?4 WHERE key = ?1";
+            add_call(database, call)?;
+            let update = "UPDATE runs SET calls = calls + 1, model = ?2, budget_used = ?3, cost = cost + ifnull(?4, 0),
+                unpriced = unpriced + (?4 IS NULL) WHERE key = ?1";
             database.prepare_cached(update)?.execute(params![
                 *run,
                 call.model,
@@ -129,7 +105,44 @@ pub(crate) fn post(database: &Connection, session: i64, run: &mut i64, record: &
     Ok(())
 }
 
+/// No true count comes near the limit, and no sum of them can then overflow.
+fn count(tokens: u64) -> i64 {
+    tokens.min(u32::MAX.into()) as i64
+}
+
+fn add_call(database: &Connection, call: &ModelCall) -> Result<(), StoreError> {
+    let Usage { uncached, cache_read, cache_write, output, .. } = call.usage;
+    let mut add = database.prepare_cached(
+        "INSERT INTO spending VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+                 ON CONFLICT DO UPDATE SET calls = calls + 1, failed = failed + ?3, unpriced = unpriced + ?4,
+                    uncached = uncached + ?5, cache_read = cache_read + ?6, cache_write = cache_write + ?7,
+                    output = output + ?8, cost = cost + ?9, saved = saved + ?10, misses_expired = misses_expired + ?11,
+                    misses_changed = misses_changed + ?12, misses_other = misses_other + ?13",
+    )?;
+    add.execute(params![
+        local_day(call.at),
+        call.model,
+        call.error.is_some(),
+        call.cost_usd.is_none(),
+        count(uncached),
+        count(cache_read),
+        count(cache_write),
+        count(output),
+        call.cost_usd.unwrap_or(0.0),
+        call.saved_usd,
+        call.cache_miss == Some(CacheMiss::Expired),
+        matches!(call.cache_miss, Some(CacheMiss::NewPrefix(_))),
+        call.cache_miss == Some(CacheMiss::Unexplained),
+    ])?;
+    Ok(())
+}
+
 impl Store {
+    /// For a call outside any session, such as the test of a key.
+    pub fn add_to_ledger(&self, call: &ModelCall) -> Result<(), StoreError> {
+        add_call(&self.connection, call)
+    }
+
     /// In order of days, from `first_day` on.
     pub fn spending(&self, first_day: i64) -> Result<Vec<Spending>, StoreError> {
         let mut query = self.connection.prepare("SELECT * FROM spending WHERE day >= ?1")?;
@@ -160,7 +173,8 @@ impl Store {
     pub fn runs(&self, workspace: &Path, id: Option<&str>, most: u32) -> Result<Vec<Run>, StoreError> {
         let mut query = self.connection.prepare(
             "SELECT runs.id, sessions.id, started_at, model, status, calls, budget_used, budget, cost, max_cost,
-                status IS NULL AND NOT EXISTS (SELECT 1 FROM runs AS later WHERE later.key > runs.key AND later.session = runs.session)
+                status IS NULL AND NOT EXISTS (SELECT 1 FROM runs AS later WHERE later.key > runs.key AND later.session = runs.session),
+                unpriced
              FROM runs CROSS JOIN sessions ON sessions.key = runs.session
              WHERE iif(?2 IS NULL, workspace = ?1, instr(runs.id, ?2) = 1) ORDER BY runs.key DESC LIMIT ?3",
         )?;
@@ -182,6 +196,7 @@ impl Store {
                 budget_used: row.get::<_, i64>(6)?.cast_unsigned(),
                 budget_tokens: row.get::<_, Option<i64>>(7)?.map(i64::cast_unsigned),
                 cost_usd: row.get(8)?,
+                unpriced: row.get(11)?,
                 max_cost_usd: row.get(9)?,
                 status,
                 session_id,

@@ -34,9 +34,11 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE runs (
         key INTEGER PRIMARY KEY, id TEXT NOT NULL, session INTEGER NOT NULL, started_at INTEGER NOT NULL,
         max_cost REAL, budget INTEGER, model TEXT, status TEXT,
-        calls INTEGER DEFAULT 0, budget_used INTEGER DEFAULT 0, cost REAL DEFAULT 0
+        calls INTEGER DEFAULT 0, unpriced INTEGER DEFAULT 0, budget_used INTEGER DEFAULT 0, cost REAL DEFAULT 0
     );
 "];
+
+const FILE: &str = "lathe.db";
 
 pub struct Store {
     pub(crate) connection: Database,
@@ -51,7 +53,20 @@ pub struct PastDecision {
 
 impl Store {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        Ok(Self { connection: Database::open(folder, "lathe.db", MIGRATIONS)?, folder: folder.to_owned() })
+        Ok(Self { connection: Database::open(folder, FILE, MIGRATIONS)?, folder: folder.to_owned() })
+    }
+
+    pub fn path(folder: &Path) -> PathBuf {
+        folder.join(FILE)
+    }
+
+    /// Whether it can be written to, and its pages are whole.
+    pub fn check(&self) -> Result<(), StoreError> {
+        self.connection.execute_batch("BEGIN IMMEDIATE; ROLLBACK")?;
+        match self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
+            verdict if verdict == "ok" => Ok(()),
+            _ => Err(StoreError::Damaged),
+        }
     }
 
     /// The gate's answers, the newest first, until `visit` returns false. They are those of one session if it is

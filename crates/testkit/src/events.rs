@@ -11,13 +11,16 @@ const THOUGHT: &str = "Let me think.";
 pub fn encode(reply: &Reply, request: &Request, serial: usize) -> Vec<Vec<u8>> {
     let signature = if reply.reasons { request.signature(request.history().len()) } else { String::new() };
     let encoder = Encoder { reply, serial, signature, tokens: reply.tokens.unwrap_or([1000, 0, 20]) };
-    let path = request.path.split('?').next().unwrap_or_default();
+    let path = request.route();
     let events = match path.rsplit('/').next().unwrap_or_default() {
+        "converse-stream" if reply.events.is_empty() => return encoder.bedrock().iter().map(aws_frame).collect(),
+        "chat" => return encoder.ollama().iter().map(|line| format!("{line}\n").into()).collect(),
         "converse-stream" => return reply.events.iter().map(aws_frame).collect(),
         _ if !reply.events.is_empty() => reply.events.clone(),
         "messages" if path.ends_with("/v1/messages") => encoder.anthropic(),
         "responses" => encoder.responses(),
         "completions" => encoder.chat(),
+        last if last.ends_with(":streamGenerateContent") => encoder.gemini(),
         _ => panic!("no provider serves {path}"),
     };
     let data = |event: Value| event.as_str().map_or_else(|| event.to_string(), str::to_owned);
@@ -140,5 +143,66 @@ impl Encoder<'_> {
         events.push(json!({"choices": [{"delta": {}, "finish_reason": finish}], "usage": usage}));
         events.push("[DONE]".into());
         events
+    }
+
+    /// These formats give a call's arguments as an object, so broken ones arrive as none.
+    fn whole_calls(&self) -> impl Iterator<Item = (String, &str, Value)> {
+        self.calls().map(|(id, name, arguments)| (id, name, serde_json::from_str(arguments).unwrap_or(json!({}))))
+    }
+
+    fn gemini(&self) -> Vec<Value> {
+        let [input, cached, output] = self.tokens;
+        let texts = self.pieces(&self.reply.text).into_iter().map(|piece| json!({"text": piece}));
+        let calls =
+            self.whole_calls().map(|(id, name, args)| json!({"functionCall": {"id": id, "name": name, "args": args}}));
+        let mut parts: Vec<_> = texts.chain(calls).collect();
+        if let Some(last) = parts.last_mut().filter(|_| self.reply.reasons) {
+            last["thoughtSignature"] = json!(self.signature);
+        }
+        let mut events: Vec<_> =
+            parts.iter().map(|part| json!({"candidates": [{"content": {"parts": [part]}}]})).collect();
+        let usage = json!({"promptTokenCount": input + cached, "cachedContentTokenCount": cached, "candidatesTokenCount": output});
+        let finish = if self.reply.hits_output_limit { "MAX_TOKENS" } else { "STOP" };
+        events.push(json!({"candidates": [{"finishReason": finish}], "usageMetadata": usage}));
+        events
+    }
+
+    fn bedrock(&self) -> Vec<Value> {
+        let [input, cached, output] = self.tokens;
+        let delta = |index: usize, delta| json!({"contentBlockDelta": {"contentBlockIndex": index, "delta": delta}});
+        let thought = [json!({"text": THOUGHT}), json!({"signature": self.signature})]
+            .map(|part| delta(0, json!({"reasoningContent": part})));
+        let mut events = vec![json!({"messageStart": {"role": "assistant"}})];
+        events.extend(thought.into_iter().filter(|_| self.reply.reasons));
+        events.extend(self.pieces(&self.reply.text).into_iter().map(|piece| delta(1, json!({"text": piece}))));
+        for (index, (id, name, arguments)) in (2..).zip(self.calls()) {
+            let start = json!({"toolUse": {"toolUseId": id, "name": name}});
+            events.push(json!({"contentBlockStart": {"contentBlockIndex": index, "start": start}}));
+            events.extend(
+                self.pieces(arguments).into_iter().map(|piece| delta(index, json!({"toolUse": {"input": piece}}))),
+            );
+        }
+        events.push(json!({"messageStop": {"stopReason": if self.reply.hits_output_limit { "max_tokens" } else { "end_turn" }}}));
+        events.push(json!({"metadata": {"usage": {"inputTokens": input, "cacheReadInputTokens": cached, "outputTokens": output}}}));
+        events
+    }
+
+    fn ollama(&self) -> Vec<Value> {
+        let [input, cached, output] = self.tokens;
+        let thought = self.reply.reasons.then(|| json!({"thinking": THOUGHT}));
+        let texts = self.pieces(&self.reply.text).into_iter().map(|piece| json!({"content": piece}));
+        let calls = self
+            .whole_calls()
+            .map(|(_, name, arguments)| json!({"tool_calls": [{"function": {"name": name, "arguments": arguments}}]}));
+        let reason = if self.reply.hits_output_limit { "length" } else { "stop" };
+        let last =
+            json!({"done": true, "done_reason": reason, "prompt_eval_count": input + cached, "eval_count": output});
+        thought
+            .into_iter()
+            .chain(texts)
+            .chain(calls)
+            .map(|message| json!({"message": message, "done": false}))
+            .chain([last])
+            .collect()
     }
 }

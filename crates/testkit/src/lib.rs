@@ -14,14 +14,23 @@ use std::time::{Duration, Instant};
 pub use events::aws_frame;
 pub use kernel::Kernel;
 pub use project::{KEY, Project};
-pub use reply::{Reply, calls, edits, fails, reads, runs, says, streams, writes};
+pub use reply::{Reply, calls, document, edits, fails, reads, runs, says, streams, writes};
 pub use request::Request;
 pub use run::{Lathe, Run, Running};
-pub use server::ScriptedModel;
+pub use server::{ScriptedModel, closed_url};
 pub use terminal::Terminal;
 
-/// A model for each wire format that the scripted model speaks itself.
+/// A model for each of the three commonest wire formats.
 pub const MODELS: [&str; 3] = ["anthropic/claude-sonnet-5-6", "openai/gpt-6.2-sol", "compatible/local"];
+/// A model for every wire format. [`Project::lathe_on`] sets each up.
+pub const ALL_FORMATS: [&str; 6] = [
+    MODELS[0],
+    MODELS[1],
+    MODELS[2],
+    "google/gemini-4-carbon",
+    "bedrock/global.anthropic.claude-sonnet-5-6",
+    "ollama/local",
+];
 
 /// Waits for a state, never for a time. The limit only keeps a broken test from hanging.
 #[track_caller]

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::{Lathe, Run, ScriptedModel};
+use crate::{Lathe, Run, ScriptedModel, closed_url};
 
 pub const KEY: &str = "sk-scripted-0123456789abcdef";
 
@@ -71,11 +71,25 @@ impl Project {
         Lathe::new(command)
     }
 
-    /// Runs one of lathe's commands, which need no model.
-    pub fn ask(&self, arguments: &[&str]) -> Run {
+    /// The same with the model `name`, which may be of any format.
+    pub fn lathe_on(&self, model: &ScriptedModel, name: &str, arguments: &[&str]) -> Lathe {
+        let mut lathe = self.lathe(model, &[&["-m", name], arguments].concat());
+        lathe.command.envs(
+            ["GEMINI_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "OLLAMA_HOST"].map(|address| (address, &model.url)),
+        );
+        lathe.env("GEMINI_API_KEY", KEY).env("AWS_BEARER_TOKEN_BEDROCK", KEY)
+    }
+
+    /// lathe, with no provider set up.
+    pub fn bare(&self, arguments: &[&str]) -> Lathe {
         let mut command = self.command(&self.program);
         command.args(arguments);
-        Lathe::new(command).run()
+        Lathe::new(command)
+    }
+
+    /// Runs one of lathe's commands, which need no model.
+    pub fn ask(&self, arguments: &[&str]) -> Run {
+        self.bare(arguments).run()
     }
 
     /// Takes nothing from the caller's environment but PATH, so no real key or setting can be used.
@@ -86,6 +100,11 @@ impl Project {
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
             .env("HOME", &self.home)
             .env("LANG", "C.UTF-8");
+        // Nor may a test reach a server or a keyring that happens to run on this machine.
+        command.envs(
+            ["OLLAMA_HOST", "LLAMACPP_BASE_URL", "LMSTUDIO_BASE_URL", "VLLM_BASE_URL"].map(|name| (name, closed_url())),
+        );
+        command.env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/no-bus", self.home.display()));
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
         }

@@ -13,7 +13,7 @@ pub struct Reply {
     pub delta_size: Option<usize>,
     /// Uncached, cached and output tokens, if not the usual 1,000, 0 and 20.
     pub tokens: Option<[u64; 3]>,
-    /// Events of a format that the scripted model does not speak itself.
+    /// Events exactly as they are to be sent.
     pub events: Vec<Value>,
     pub fault: Option<Fault>,
     pub before: Option<Box<dyn FnOnce() + Send>>,
@@ -22,7 +22,7 @@ pub struct Reply {
 pub enum Fault {
     Status {
         code: u16,
-        message: String,
+        body: Value,
         headers: String,
     },
     /// The body ends properly, but with this many events missing.
@@ -61,8 +61,12 @@ pub fn edits(path: &str, old: &str, new: &str) -> Reply {
 
 /// Asks for a retry after a millisecond, so that tests need not wait.
 pub fn fails(code: u16, message: &str) -> Reply {
-    let headers = "retry-after-ms: 1\r\n".into();
-    Reply { fault: Some(Fault::Status { code, message: message.into(), headers }), ..Reply::default() }
+    document(code, json!({"error": {"message": message}}))
+}
+
+/// JSON in place of a stream.
+pub fn document(code: u16, body: Value) -> Reply {
+    Reply { fault: Some(Fault::Status { code, body, headers: "retry-after-ms: 1\r\n".into() }), ..Reply::default() }
 }
 
 impl Reply {

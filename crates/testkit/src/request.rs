@@ -19,20 +19,54 @@ pub struct Request {
 }
 
 impl Request {
+    /// The path without its query.
+    pub fn route(&self) -> &str {
+        self.path.split('?').next().unwrap_or_default()
+    }
+
     pub fn history(&self) -> &[Value] {
-        self.body["messages"].as_array().or(self.body["input"].as_array()).map_or(&[], Vec::as_slice)
+        ["messages", "input", "contents"]
+            .iter()
+            .find_map(|field| self.body[field].as_array())
+            .map_or(&[], Vec::as_slice)
+    }
+
+    fn system(&self) -> &Value {
+        self.body.get("systemInstruction").unwrap_or(&self.body["system"])
     }
 
     /// The tools, the system prompt and each message as JSON text, without cache markers.
     pub fn parts(&self) -> Vec<String> {
-        let parts = [&self.body["tools"], &self.body["system"]].into_iter().chain(self.history());
-        parts.map(|part| part.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")).collect()
+        self.parts_before(self.history().len())
+    }
+
+    /// Gemini and Bedrock join the messages of one role, so there each block is a part.
+    fn parts_before(&self, message: usize) -> Vec<String> {
+        let is_joined = self.route().ends_with("converse-stream") || self.body["contents"].is_array();
+        let blocks = |message: &Value| match message
+            .get("parts")
+            .unwrap_or(&message["content"])
+            .as_array()
+            .filter(|_| is_joined)
+        {
+            Some(blocks) => blocks
+                .iter()
+                .filter(|block| block["cachePoint"].is_null())
+                .map(|block| format!("{}{block}", message["role"]))
+                .collect(),
+            None => vec![message.to_string()],
+        };
+        let tools = self.body["toolConfig"].get("tools").unwrap_or(&self.body["tools"]);
+        let parts = [tools.to_string(), self.system().to_string()]
+            .into_iter()
+            .chain(self.history()[..message].iter().flat_map(blocks));
+        parts.map(|part| part.replace(r#","cache_control":{"type":"ephemeral"}"#, "")).collect()
     }
 
     /// Every string in the system prompt and the conversation.
     pub fn text(&self) -> String {
         let mut text = String::new();
-        [&self.body["system"]].into_iter().chain(self.history()).for_each(|value| collect_strings(value, &mut text));
+        [self.system()].into_iter().chain(self.history()).for_each(|value| collect_strings(value, &mut text));
         text
     }
 
@@ -45,7 +79,9 @@ impl Request {
     /// What each tool call returned, in order.
     pub fn results(&self) -> Vec<String> {
         let text = |item: &Value| {
-            let content = item.get("output").unwrap_or(&item["content"]);
+            let response = &item["functionResponse"]["response"];
+            let places = [&item["output"], &item["toolResult"]["content"], &response["output"], &response["error"]];
+            let content = places.into_iter().find(|place| !place.is_null()).unwrap_or(&item["content"]);
             content.as_str().or(content[0]["text"].as_str()).unwrap_or_default().to_owned()
         };
         self.items().filter(|item| answered_id(item).is_some()).map(text).collect()
@@ -54,7 +90,7 @@ impl Request {
     /// Messages, and the blocks and calls inside them.
     fn items(&self) -> impl Iterator<Item = &Value> {
         self.history().iter().flat_map(|message| {
-            let inner = ["content", "tool_calls"].map(|field| message[field].as_array());
+            let inner = ["content", "parts", "tool_calls"].map(|field| message[field].as_array());
             [message].into_iter().chain(inner.into_iter().flatten().flatten())
         })
     }
@@ -62,7 +98,7 @@ impl Request {
     /// What binds reasoning to the first `messages` of this request, with its model, tools and system prompt.
     pub(crate) fn signature(&self, messages: usize) -> String {
         let mut hasher = DefaultHasher::new();
-        (self.body["model"].as_str(), &self.parts()[..2 + messages]).hash(&mut hasher);
+        (self.body["model"].as_str(), self.parts_before(messages)).hash(&mut hasher);
         format!("{:x}", hasher.finish())
     }
 
@@ -92,8 +128,11 @@ impl Request {
             return Err(format!("the calls {open:?} are not followed by their results"));
         }
         for (at, message) in self.history().iter().enumerate() {
-            let signature = message["encrypted_content"].as_str().or(message["content"][0]["signature"].as_str());
-            if signature.is_some_and(|signature| signature != self.signature(at)) {
+            let signature =
+                ["/encrypted_content", "/content/0/signature", "/content/0/reasoningContent/reasoningText/signature"]
+                    .iter()
+                    .find_map(|place| message.pointer(place)?.as_str());
+            if signature.is_some_and(|signature| signature != "signed" && signature != self.signature(at)) {
                 return Err("this reasoning is bound to a different conversation".into());
             }
             let before_reply = self.history().get(at + 1).is_none_or(|next| next["role"] == "assistant");
@@ -106,16 +145,23 @@ impl Request {
 }
 
 fn called_id(item: &Value) -> Option<&str> {
-    match item["type"].as_str()? {
-        "tool_use" | "function" => item["id"].as_str(),
-        "function_call" => item["call_id"].as_str(),
-        _ => None,
+    match item["type"].as_str() {
+        Some("tool_use" | "function") => item["id"].as_str(),
+        Some("function_call") => item["call_id"].as_str(),
+        None if item["function"].is_object() => item["id"].as_str(),
+        _ => item["functionCall"]["id"].as_str().or(item["toolUse"]["toolUseId"].as_str()),
     }
 }
 
 fn answered_id(item: &Value) -> Option<&str> {
     let by_type = || item["call_id"].as_str().filter(|_| item["type"] == "function_call_output");
-    item["tool_use_id"].as_str().or(item["tool_call_id"].as_str()).or_else(by_type)
+    let places = [
+        &item["tool_use_id"],
+        &item["tool_call_id"],
+        &item["functionResponse"]["id"],
+        &item["toolResult"]["toolUseId"],
+    ];
+    places.into_iter().find_map(Value::as_str).or_else(by_type)
 }
 
 fn collect_strings(value: &Value, into: &mut String) {

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::net::{Ipv4Addr, SocketAddrV4, TcpListener, TcpStream};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread;
 use std::time::Instant;
 
-use serde_json::json;
+use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, socket_with};
+use serde_json::{Value, json};
 
 use crate::reply::Fault;
-use crate::{Reply, Request, events, fails, says};
+use crate::{Reply, Request, document, events, fails, says};
 
 /// Fails the test, when it is dropped, if it had to reject a request.
 pub struct ScriptedModel {
@@ -21,6 +22,8 @@ pub struct ScriptedModel {
 struct State {
     script: Box<dyn FnMut(&Request) -> Reply + Send>,
     requests: Vec<Request>,
+    /// By path. Requests for these never reach the script, and are not kept.
+    documents: HashMap<String, Value>,
     rejections: Vec<String>,
     closed: bool,
 }
@@ -29,7 +32,10 @@ impl ScriptedModel {
     /// Plays the replies in turn, and then says "Done." to everything.
     pub fn start(replies: impl IntoIterator<Item = Reply>) -> Self {
         let mut replies = Vec::from_iter(replies).into_iter();
-        Self::answering(move |_| replies.next().unwrap_or_else(|| says("Done.")))
+        Self::answering(move |request| match request.size {
+            0 => fails(404, "No such page"),
+            _ => replies.next().unwrap_or_else(|| says("Done.")),
+        })
     }
 
     pub fn answering(script: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
@@ -38,6 +44,10 @@ impl ScriptedModel {
         let state = Arc::new(Mutex::new(State {
             script: Box::new(script),
             requests: Vec::new(),
+            documents: HashMap::from([
+                ("/api/show".into(), json!({"capabilities": ["completion", "tools", "thinking", "vision"]})),
+                ("/api/ps".into(), json!({"models": []})),
+            ]),
             rejections: Vec::new(),
             closed: false,
         }));
@@ -50,6 +60,11 @@ impl ScriptedModel {
             }
         });
         Self { url, state }
+    }
+
+    pub fn serving(self, path: &str, document: Value) -> Self {
+        self.state.lock().unwrap().documents.insert(path.into(), document);
+        self
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -78,11 +93,28 @@ impl Drop for ScriptedModel {
     }
 }
 
+/// An address that refuses every connection: this process holds its port, and does not listen.
+pub fn closed_url() -> &'static str {
+    static HELD: LazyLock<(TcpListener, String)> = LazyLock::new(|| {
+        let socket = socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None).unwrap();
+        bind(&socket, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let socket = TcpListener::from(socket);
+        let url = format!("http://{}", socket.local_addr().unwrap());
+        (socket, url)
+    });
+    &HELD.1
+}
+
 fn serve(mut stream: TcpStream, connection: usize, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream.try_clone()?);
     loop {
         let request = read_request(&mut reader, connection)?;
+        let served = state.lock().unwrap().documents.get(request.route()).cloned();
+        if let Some(served) = served {
+            stream.write_all(&respond(&document(200, served), &request, 0))?;
+            continue;
+        }
         let (mut reply, serial) = {
             let mut state = state.lock().unwrap();
             let reply = match request.check() {
@@ -124,7 +156,7 @@ fn read_request(reader: &mut BufReader<TcpStream>, connection: usize) -> io::Res
         path,
         headers,
         size: body.len(),
-        body: serde_json::from_slice(&body)?,
+        body: serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into()),
         connection,
         arrived,
         answered: arrived,
@@ -133,8 +165,8 @@ fn read_request(reader: &mut BufReader<TcpStream>, connection: usize) -> io::Res
 
 fn respond(reply: &Reply, request: &Request, serial: usize) -> Vec<u8> {
     let (missing, ending) = match &reply.fault {
-        Some(Fault::Status { code, message, headers }) => {
-            let body = json!({"error": {"message": message}}).to_string();
+        Some(Fault::Status { code, body, headers }) => {
+            let body = body.to_string();
             return format!("HTTP/1.1 {code} Scripted\r\n{headers}content-length: {}\r\n\r\n{body}", body.len()).into();
         }
         Some(Fault::Stalls(missing)) => (*missing, ""),

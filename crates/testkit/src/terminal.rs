@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
+use rustix::termios::{LocalModes, tcgetattr};
+
 use crate::{Lathe, wait_until};
 
 const ROWS: u16 = 50;
@@ -14,7 +16,7 @@ pub struct Terminal {
     screen: Arc<Mutex<vt100::Parser>>,
     keyboard: Box<dyn Write + Send>,
     child: Box<dyn Child + Send + Sync>,
-    _master: Box<dyn MasterPty + Send>,
+    master: Box<dyn MasterPty + Send>,
 }
 
 impl Terminal {
@@ -35,7 +37,7 @@ impl Terminal {
                 drawn.lock().unwrap().process(&buffer[..count]);
             }
         });
-        Self { screen, keyboard: pair.master.take_writer().unwrap(), child, _master: pair.master }
+        Self { screen, keyboard: pair.master.take_writer().unwrap(), child, master: pair.master }
     }
 
     pub fn screen(&self) -> String {
@@ -45,6 +47,11 @@ impl Terminal {
     #[track_caller]
     pub fn wait_for(&self, text: &str) {
         wait_until(&format!("the screen shows {text:?}"), || self.screen().contains(text));
+    }
+
+    pub fn wait_until_echo_is_off(&self) {
+        let terminal = std::fs::File::open(self.master.tty_name().unwrap()).unwrap();
+        wait_until("the echo is off", || !tcgetattr(&terminal).unwrap().local_modes.contains(LocalModes::ECHO));
     }
 
     pub fn press(&mut self, keys: &str) {

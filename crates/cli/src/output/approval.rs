@@ -8,6 +8,8 @@ use rustix::termios::{QueueSelector, tcflush};
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::input;
+
 /// Returns at once, so that events are still shown if the run is interrupted before the answer.
 pub fn ask(request: &ApprovalRequest, operations: UnboundedSender<Operation>) {
     // What was typed before the question appeared is no answer to it.
@@ -18,7 +20,7 @@ pub fn ask(request: &ApprovalRequest, operations: UnboundedSender<Operation>) {
     let _ = io::stderr().write_all(plain_text(&question).as_bytes());
     let call_id = request.call_id.clone();
     std::thread::spawn(move || {
-        operations.send(Operation::Answer { call_id, approved: crate::input::read_yes() }).is_ok()
+        operations.send(Operation::Answer { call_id, approved: input::is_yes(&input::read_line()) }).is_ok()
     });
 }
 

@@ -1,12 +1,16 @@
 //! The real binary, used as its users use it. One test program, so that it is linked once.
 
+mod chatgpt;
 mod commands;
 mod ecosystems;
+mod fallback;
 mod files;
 mod guard;
 mod headless;
 mod instructions;
+mod keys;
 mod limits;
+mod local;
 mod money;
 mod other_providers;
 mod permissions;
@@ -15,6 +19,8 @@ mod providers;
 mod sandbox;
 mod secrets;
 mod sessions;
+mod settings;
+mod setup;
 mod stream;
 mod terminal;
 mod tools;
@@ -50,4 +56,20 @@ fn assert_has(text: &str, part: &str) {
 #[track_caller]
 fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "{part:?} is in:\n{text}");
+}
+
+fn schema_file(name: &str) -> String {
+    format!("{}/../../docs/{name}.schema.json", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn published_schema(name: &str) -> serde_json::Value {
+    serde_json::from_str(&std::fs::read_to_string(schema_file(name)).unwrap()).unwrap()
+}
+
+#[track_caller]
+fn assert_published(name: &str, schema: &serde_json::Value) {
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        std::fs::write(schema_file(name), format!("{schema:#}\n")).unwrap();
+    }
+    assert!(published_schema(name) == *schema, "run this test with UPDATE_SCHEMA=1, and review the change");
 }

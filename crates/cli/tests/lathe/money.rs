@@ -67,3 +67,56 @@ fn runs_at_the_same_time_lose_nothing_and_one_under_way_is_shown() {
     run.finish();
     assert_eq!(status(), "killed");
 }
+
+#[test]
+fn each_formats_usage_is_priced_as_the_price_list_says() {
+    // Dollars for a million tokens: input, read from the cache, output.
+    let prices = [[2.0, 0.1, 10.0], [2.0, 0.1, 10.0], [3.0, 0.5, 7.0], [4.0, 0.2, 20.0], [2.0, 0.1, 10.0], [0.0; 3]];
+    let settings = "[models.\"compatible/local\"]\nprice = { input = 3, cache_read = 0.5, output = 7 }";
+    let project = project(&[("../home/.lathe/config.toml", settings)]);
+    for (name, [input, cached, output]) in ALL_FORMATS.into_iter().zip(prices) {
+        let model = ScriptedModel::start([costing([1234, 56_000, 789], says("Done."))]);
+        let result = project.lathe_on(&model, name, &["--json", "work"]).run().exits(0).result();
+        let expected = (1234.0 * input + 56_000.0 * cached + 789.0 * output) / 1e6;
+        assert!((result["usage"]["costUsd"].as_f64().unwrap() - expected).abs() < 1e-12, "{name}: {result}");
+    }
+}
+
+#[test]
+fn a_cost_that_the_provider_names_is_taken_and_one_that_it_never_reports_is_not_zero() {
+    let project = project(&[]);
+    let end = json!({"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}], "usage": {"prompt_tokens": 9, "cost": 0.25}});
+    let model = ScriptedModel::start([streams([end]), says("A cut answer").without_last(1)]);
+    assert_eq!(project.lathe(&model, &["--json", "-m", MODELS[2], "hi"]).run().result()["usage"]["costUsd"], 0.25);
+    project.lathe(&model, &["-m", MODELS[1], "hi"]).run().exits(0);
+    assert_has(&project.ask(&["cost", "--provider", "openai"]).stdout, "over $0.0022");
+
+    // Such calls still count towards the limit.
+    let model = ScriptedModel::answering(|_| says("A cut answer").without_last(1));
+    project.lathe(&model, &["-m", MODELS[1], "--max-cost", "0.001", "hi"]).run().exits(6);
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[test]
+fn a_refreshed_catalogue_prices_runs_and_a_failed_refresh_changes_nothing() {
+    let project = project(&[]);
+    let entry = |input| {
+        let cost = json!({"input": input, "output": 1, "tiers": [{"tier": {"size": 500}, "input": 100, "output": 0}]});
+        json!({"tool_call": true, "modalities": {"input": ["text"], "output": ["text"]}, "limit": {"context": 9000, "output": 900}, "cost": cost})
+    };
+    let list = json!({"anthropic": {"models": {"claude-sonnet-5-6": entry(7), "claude-new": entry(8), "odd": {}}}, "other": 1});
+    let model = ScriptedModel::start([]).serving("/api.json", list).serving("/empty", json!({}));
+    let refresh = |path| {
+        project
+            .bare(&["models", "--refresh", "--json"])
+            .env("LATHE_CATALOGUE_URL", format!("{}{path}", model.url))
+            .run()
+    };
+    let report = refresh("/api.json").exits(0).json();
+    assert_eq!([&report["new"], &report["changed"]], [1, 1]);
+    assert_has(&refresh("/empty").exits(1).stderr, "stays as it was");
+
+    let listed = project.ask(&["models", "anthropic/claude-sonnet-5-6", "--json"]).json()["models"][0].clone();
+    assert_eq!((&listed["usdPerMillion"]["input"], &listed["reasoning"][0]), (&json!(7.0), &json!("low")));
+    assert_eq!(project.lathe(&model, &["--json", "-m", "claude-new", "hi"]).run().result()["usage"]["costUsd"], 0.1);
+}

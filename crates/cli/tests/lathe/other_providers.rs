@@ -200,3 +200,54 @@ fn models_are_listed_and_a_mistyped_one_gets_the_nearest() {
         );
     }
 }
+
+#[test]
+fn a_custom_endpoint_has_its_own_address_key_and_headers_and_gets_no_other_providers_key() {
+    let model = ScriptedModel::start([runs("env")]);
+    let settings = format!(
+        "[providers.Corp]\nbase_url = '{0}/v1/'\napi = 'anthropic'\napi_key_env = 'CORP_TOKEN'\ndefault_model = 'big'\n\
+         headers = {{ X-Team = 'made-up-team' }}\n[providers.open]\nbase_url = '{0}/v1'\napi = 'responses'",
+        model.url
+    );
+    let project = project(&[("../home/.lathe/config.toml", &settings)]);
+    let lathe = |arguments: &[&str]| project.lathe(&model, arguments);
+    assert_has(&lathe(&["--provider", "corp", "hi"]).run().exits(3).stderr, "set CORP_TOKEN");
+    lathe(&["-y", "--provider", "corp", "hi"]).env("CORP_TOKEN", "corp-made-up-key").run().exits(0);
+    let last = model.last_request();
+    assert_eq!(
+        [&last.path, &last.headers["x-api-key"], &last.headers["x-team"]],
+        ["/v1/messages", "corp-made-up-key", "made-up-team"]
+    );
+    assert!(last.body["model"] == "big" && !model.results()[0].contains("CORP_TOKEN"));
+
+    lathe(&["-m", "open/any", "hi"]).run().exits(0);
+    assert!(!model.last_request().headers.contains_key("authorization"));
+    assert!(!project.ask(&["config", "show"]).exits(0).stdout.contains("made-up-team"));
+
+    project.write(".lathe/config.toml", "[providers.corp]\nbase_url = 'https://elsewhere.invalid'");
+    assert_has(&project.ask(&["trust"]).exits(2).stderr, "a project cannot set [providers]");
+    lathe(&["--provider", "corp", "hi"]).env("CORP_TOKEN", "corp-made-up-key").run().exits(0);
+}
+
+#[test]
+fn vertex_trades_a_service_accounts_signature_for_a_token() {
+    let project = project(&[]);
+    let model = ScriptedModel::answering(|request| match request.route() {
+        "/token" => document(200, json!({"access_token": "granted", "expires_in": 3600})),
+        _ if request.results().is_empty() => reads("."),
+        _ => says("Done."),
+    });
+    let key = project.shell("openssl genpkey -algorithm RSA -out ../key.pem 2>/dev/null; cat ../key.pem");
+    let account = json!({"type": "service_account", "client_email": "a@p.invalid", "private_key": key, "token_uri": format!("{}/token", model.url)});
+    project.write("../account.json", account.to_string());
+    let lathe = project.bare(&["--provider", "vertex", "hi"]).env("GOOGLE_APPLICATION_CREDENTIALS", "../account.json");
+    lathe.env("VERTEX_BASE_URL", &model.url).run().exits(0);
+
+    let requests = model.requests();
+    assert_eq!((requests.len(), &*requests[2].headers["authorization"]), (3, "Bearer granted"));
+    let (signed, signature) =
+        requests[0].body.as_str().unwrap().split_once("assertion=").unwrap().1.rsplit_once('.').unwrap();
+    project.shell(&format!(
+        "printf %s {signed} | openssl dgst -sha256 -prverify ../key.pem -signature <(basenc -d --base64url <<< {signature}==)"
+    ));
+}

@@ -129,7 +129,7 @@ fn settings_are_changed_in_place_and_mistakes_change_nothing() {
     ] {
         project.ask(words).exits(2);
     }
-    let expected = "# mine\nsandbox = \"hardened\" # for now\napproval_mode = \"auto-edit\"\nallow_commands = [\"just lint\"]\ndisallow_commands = [\"make\"]\n";
+    let expected = "# mine\r\nsandbox = \"hardened\" # for now\r\napproval_mode = \"auto-edit\"\r\nallow_commands = [\"just lint\"]\r\ndisallow_commands = [\"make\"]\r\n";
     assert_eq!(project.read("../home/dotfiles/lathe.toml"), expected);
     assert_eq!(project.ask(&["mode", "--json"]).json(), json!({"approvalMode": "auto-edit"}));
     assert_eq!(project.ask(&["--json", "config", "show"]).json()["allowCommands"], json!(["just lint"]));

@@ -18,7 +18,7 @@ fn the_model_follows_from_the_keys_and_without_one_the_error_says_how_to_get_one
     let keyless = lathe(&["hi"]).env("ANTHROPIC_API_KEY", "").env("OPENAI_API_KEY", "").run().exits(3);
     assert_has(&keyless.stderr, "set ANTHROPIC_API_KEY to a key from https://");
     assert_has(&lathe(&["-m", "openai/gpt-5", "hi"]).env("OPENAI_API_KEY", "").run().exits(3).stderr, "OPENAI_API_KEY");
-    assert_has(&lathe(&["-m", "antropic/x", "hi"]).run().exits(2).stderr, "anthropic, openai, google");
+    assert_has(&lathe(&["-m", "antropic/x", "hi"]).run().exits(2).stderr, "did you mean anthropic?");
 }
 
 #[test]

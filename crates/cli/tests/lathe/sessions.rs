@@ -96,18 +96,18 @@ fn a_live_session_is_not_opened_twice_and_many_runs_share_one_home() {
 
 #[test]
 fn after_a_kill_in_the_second_of_three_calls_each_has_one_result() {
-    for name in MODELS {
+    for name in ALL_FORMATS {
         let project = project(&[]);
         let model = ScriptedModel::start([runs("echo one")
             .and(runs("echo ran >> second; sleep 600"))
             .and(runs("touch third"))
             .with_reasoning()]);
-        let running = project.lathe(&model, &["-y", "-m", name, "work"]).start();
+        let running = project.lathe_on(&model, name, &["-y", "work"]).start();
         wait_until("the second call runs", || !project.read("second").is_empty());
         running.signal(Signal::KILL);
         running.finish();
 
-        project.lathe(&model, &["-y", "-c", "go on"]).run().exits(0);
+        project.lathe_on(&model, name, &["-y", "-c", "go on"]).run().exits(0);
         let results = model.results();
         assert_eq!((&*results[0], &*project.read("second"), project.has("third")), ("one", "ran\n", false));
         assert_has(&results[1], "Interrupted while it ran");
@@ -168,11 +168,11 @@ fn step(kind: u8) -> Reply {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 30, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn each_request_of_a_session_begins_with_the_one_before(
-        name in prop::sample::select(&MODELS[..]),
+        name in prop::sample::select(&ALL_FORMATS[..]),
         steps in prop::collection::vec((0..11u8, any::<bool>()), 4..16),
         later_flags in prop::collection::vec(prop::sample::select(&[
             "-y", "--approval-mode=plan", "--ask", "--disallowed-tools=run_command", "--max-turns=1",
@@ -182,9 +182,9 @@ proptest! {
         let project = project(&[("sub/a", "text"), ("sub/AGENTS.md", "Use tabs."), ("schema.json", "{}")]);
         project.write("shot.png", PNG);
         let model = ScriptedModel::start(steps.into_iter().map(|(kind, reasons)| Reply { reasons, ..step(kind) }));
-        let first = project.lathe(&model, &["-y", "--json", "--max-turns=4", "-m", name, "start"]).run().result();
+        let first = project.lathe_on(&model, name, &["-y", "--json", "--max-turns=4", "start"]).run().result();
         for flag in later_flags {
-            project.lathe(&model, &["--json", "--id", first["sessionId"].as_str().unwrap(), flag, "go on"]).run().result();
+            project.lathe_on(&model, name, &["--json", "--id", first["sessionId"].as_str().unwrap(), flag, "go on"]).run().result();
         }
         let requests: Vec<_> = model.requests().iter().map(Request::parts).collect();
         prop_assert!(requests.len() >= 4);

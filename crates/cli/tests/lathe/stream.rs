@@ -1,22 +1,12 @@
 use lathe_testkit::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::project;
-
-const SCHEMA_FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/stream.schema.json");
-
-fn published_schema() -> Value {
-    serde_json::from_str(&std::fs::read_to_string(SCHEMA_FILE).unwrap()).unwrap()
-}
+use crate::{assert_published, project, published_schema};
 
 #[test]
 fn the_published_schema_is_that_of_the_types() {
     let generator = schemars::generate::SchemaSettings::default().for_serialize().into_generator();
-    let derived = generator.into_root_schema_for::<lathe_protocol::Line>().to_value();
-    if std::env::var_os("UPDATE_SCHEMA").is_some() {
-        std::fs::write(SCHEMA_FILE, format!("{derived:#}\n")).unwrap();
-    }
-    assert!(published_schema() == derived, "run this test with UPDATE_SCHEMA=1, and review the change");
+    assert_published("stream", &generator.into_root_schema_for::<lathe_protocol::Line>().to_value());
 }
 
 #[test]
@@ -51,7 +41,7 @@ fn the_stream_tells_the_whole_run_and_fits_its_schema() {
     );
     assert_eq!((project.read("../events"), &*run.stderr), (run.stdout.clone(), ""));
 
-    let validator = jsonschema::validator_for(&published_schema()).unwrap();
+    let validator = jsonschema::validator_for(&published_schema("stream")).unwrap();
     let failed = project.lathe(&model, &["--json", "--nonesuch"]).run().lines();
     lines.iter().chain(&failed).for_each(|line| assert!(validator.is_valid(line), "{line}"));
     assert!(!validator.is_valid(&json!({"kind": "result"})));

@@ -63,5 +63,5 @@ fn a_mistake_in_a_projects_settings_stops_the_run_only_if_a_deny_rule_could_be_l
     project.write(".agentcommands.json", "");
     project.write(".lathe/config.toml", "base_url = \"http://elsewhere\"\ndeny_commands = [\"ls\"]");
     assert_has(&project.ask(&["policy", "check", "ls"]).exits(0).stdout, "refuse: the deny rule");
-    assert_has(&project.ask(&["trust"]).exits(2).stderr, "unknown field `base_url`");
+    assert_has(&project.ask(&["trust"]).exits(2).stderr, "`base_url` is not a setting here");
 }

@@ -20,6 +20,9 @@ fn framed(format: Format, events: &[Value], line_end: &str) -> Vec<u8> {
     if format == Format::Bedrock {
         return events.iter().flat_map(lathe_testkit::aws_frame).collect();
     }
+    if format == Format::Ollama {
+        return events.iter().flat_map(|event| format!("{event}\n").into_bytes()).collect();
+    }
     let frame = |event: &Value| {
         let data = event.as_str().map_or_else(|| event.to_string(), str::to_owned);
         format!(": keep-alive{line_end}data: {data}{line_end}{line_end}")
@@ -90,6 +93,15 @@ fn sample(format: Format, pieces: &[String]) -> Vec<Value> {
             let head = vec![chunk(json!({"text": "hm", "thought": true, "thoughtSignature": "sig"}))];
             (head, pieces.iter().map(|text| chunk(json!({"text": text}))).collect(), vec![last])
         }
+        Format::Ollama => {
+            let call = json!({"id": "c1", "function": {"index": 0, "name": "read_file", "arguments": {"path": "é"}}});
+            let tail = vec![
+                json!({"message": {"tool_calls": [call]}}),
+                json!({"done": true, "prompt_eval_count": 70, "eval_count": 9}),
+            ];
+            let text = pieces.iter().map(|text| json!({"message": {"content": text}, "done": false}));
+            (vec![json!({"message": {"content": "", "thinking": "sig"}})], text.collect(), tail)
+        }
         Format::Bedrock => {
             let delta = |index, delta| json!({"contentBlockDelta": {"contentBlockIndex": index, "delta": delta}});
             let tail = vec![
@@ -120,7 +132,14 @@ fn sample(format: Format, pieces: &[String]) -> Vec<Value> {
 }
 
 fn formats() -> impl Strategy<Value = Format> {
-    prop::sample::select(vec![Format::Anthropic, Format::Responses, Format::Chat, Format::Gemini, Format::Bedrock])
+    prop::sample::select(vec![
+        Format::Anthropic,
+        Format::Responses,
+        Format::Chat,
+        Format::Gemini,
+        Format::Bedrock,
+        Format::Ollama,
+    ])
 }
 
 proptest! {
@@ -140,7 +159,8 @@ proptest! {
         prop_assert_eq!(&split, &decode_chunks(format, vec![&bytes]));
 
         let (reply, usage, shown) = (split.0.unwrap(), split.1, split.2);
-        prop_assert_eq!(usage, Usage { uncached: 70, cache_read: 30, output: 9, ..Usage::default() });
+        let cache_read = if format == Format::Ollama { 0 } else { 30 };
+ prop_assert_eq!(usage, Usage { uncached: 70, cache_read, output: 9, ..Usage::default() });
         prop_assert_eq!(reply.blocks[1].as_text(), Some(&*pieces.concat()));
         prop_assert_eq!(shown, pieces.concat());
         prop_assert_eq!(calls(&reply), [("c1", "read_file", "{\"path\":\"é\"}")]);
@@ -193,7 +213,7 @@ fn errors_and_refusals_inside_a_stream_are_not_answers() {
         kind(Format::Anthropic, json!({"type": "error", "error": {"type": "overloaded_error"}})),
         ErrorKind::Transient
     );
-    assert_eq!(kind(Format::Responses, json!({"type": "error", "code": "insufficient_quota"})), ErrorKind::Permanent);
+    assert_eq!(kind(Format::Responses, json!({"type": "error", "code": "insufficient_quota"})), ErrorKind::Quota);
     let failed = json!({"type": "response.failed", "response": {"error": {"code": "context_length_exceeded"}}});
     assert_eq!(kind(Format::Responses, failed), ErrorKind::Overflow);
     assert_eq!(kind(Format::Chat, json!({"error": {"code": 401, "message": "no"}})), ErrorKind::Credentials);

@@ -7,6 +7,7 @@ mod anthropic;
 mod bedrock;
 mod chat;
 mod gemini;
+mod ollama;
 mod responses;
 
 use std::borrow::Cow;
@@ -23,10 +24,17 @@ pub enum Format {
     Chat,
     Gemini,
     Bedrock,
+    Ollama,
+}
+
+impl std::fmt::Display for Format {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&format!("{self:?}").to_lowercase())
+    }
 }
 
 impl Format {
-    pub fn path(self, model: &Model) -> String {
+    pub(crate) fn path(self, model: &Model) -> String {
         // A Bedrock id can be an ARN.
         let id = || model.id.replace('%', "%25").replace('/', "%2F").replace(':', "%3A");
         match self {
@@ -35,38 +43,41 @@ impl Format {
             Self::Chat => "/chat/completions".into(),
             Self::Gemini => format!("/models/{}:streamGenerateContent", id()),
             Self::Bedrock => format!("/model/{}/converse-stream", id()),
+            Self::Ollama => "/api/chat".into(),
         }
     }
 
-    pub fn headers(self, model: &Model) -> Vec<(&'static str, &'static str)> {
+    pub(crate) fn header(self, model: &Model) -> Option<(&'static str, &'static str)> {
         match self {
-            Self::Anthropic => anthropic::request::headers(model),
-            _ => Vec::new(),
+            Self::Anthropic => anthropic::request::beta(model).map(|beta| ("anthropic-beta", beta)),
+            _ => None,
         }
     }
 
-    pub fn encode(self, model: &Model, request: &Request<'_>) -> Vec<u8> {
+    pub(crate) fn encode(self, model: &Model, request: &Request<'_>) -> Vec<u8> {
         match self {
             Self::Anthropic => to_json(&anthropic::request::body(model, request)),
             Self::Responses => to_json(&responses::request::body(model, request)),
             Self::Chat => to_json(&chat::request::body(model, request)),
             Self::Gemini => to_json(&gemini::request::body(model, request)),
             Self::Bedrock => to_json(&bedrock::request::body(model, request)),
+            Self::Ollama => to_json(&ollama::request::body(model, request)),
         }
     }
 
-    pub fn decoder(self) -> Box<dyn Decoder> {
+    pub(crate) fn decoder(self) -> Box<dyn Decoder> {
         match self {
             Self::Anthropic => Box::<anthropic::reply::Draft>::default(),
             Self::Responses => Box::<responses::reply::Draft>::default(),
             Self::Chat => Box::<chat::reply::Draft>::default(),
             Self::Gemini => Box::<gemini::reply::Draft>::default(),
             Self::Bedrock => Box::<bedrock::reply::Draft>::default(),
+            Self::Ollama => Box::<ollama::reply::Draft>::default(),
         }
     }
 }
 
-pub trait Decoder: Send {
+pub(crate) trait Decoder: Send {
     /// Takes the data of one event.
     fn feed(&mut self, data: &str, tally: &mut Tally) -> Result<(), ProviderError>;
 
@@ -77,7 +88,11 @@ pub trait Decoder: Send {
 /// What is known of a reply while it streams.
 #[derive(Debug, Default)]
 pub struct Tally {
+    /// The provider has accepted the request, and so may charge for it.
+    pub began: bool,
     pub usage: Usage,
+    /// What the provider itself says that the call cost.
+    pub billed_usd: Option<f64>,
     /// Text that has not been shown yet.
     pub fresh_text: String,
     /// The format's last event has come.

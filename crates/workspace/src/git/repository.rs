@@ -108,9 +108,10 @@ impl Repository {
             .filter(|line| !line.contains(" refs/tags/"))
             .filter_map(|line| Some(line.split_once(" refs/")?.0.to_owned()))
             .collect();
+        let most = tips.len() + MAX_BRANCHES;
         let mut unvisited = vec![self.git_folder.join("HEAD")];
         unvisited.extend(["refs/heads", "refs/remotes"].map(|kind| self.common_folder.join(kind)));
-        while let Some(path) = unvisited.pop().filter(|_| tips.len() < MAX_BRANCHES) {
+        while let Some(path) = unvisited.pop().filter(|_| tips.len() < most) {
             match fs::read_dir(&path) {
                 Ok(entries) => {
                     unvisited.extend(entries.flatten().map(|entry| entry.path()).filter(|path| !path.is_symlink()))

@@ -10,14 +10,13 @@ use crate::{Model, Request};
 const MOST_OUTPUT_TOKENS: u64 = 64_000;
 const UNKNOWN_MODEL_OUTPUT_TOKENS: u64 = 32_000;
 
-pub fn headers(model: &Model) -> Vec<(&'static str, &'static str)> {
-    let beta = if model.takes_late_tools() {
+pub fn beta(model: &Model) -> Option<&'static str> {
+    if model.takes_late_tools() {
         Some("inline-tools-2026-09-15")
     } else {
         // Without this, these models think only before a turn's first call.
         model.facts.as_ref().filter(|facts| facts.thinking_budget).map(|_| "interleaved-thinking-2025-05-14")
-    };
-    [("anthropic-version", "2026-10-21")].into_iter().chain(beta.map(|beta| ("anthropic-beta", beta))).collect()
+    }
 }
 
 #[derive(Serialize)]
@@ -141,11 +140,16 @@ pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
             mark_last(&mut turn.content);
         }
     }
-    Body { model: &model.id, max_tokens: max_tokens(model), stream: true, options, system, tools, messages }
+    Body { model: &model.id, max_tokens: max_tokens(model, request), stream: true, options, system, tools, messages }
 }
 
-pub fn max_tokens(model: &Model) -> u64 {
-    model.facts.as_ref().map_or(UNKNOWN_MODEL_OUTPUT_TOKENS, |facts| facts.max_output.min(MOST_OUTPUT_TOKENS))
+pub fn max_tokens(model: &Model, request: &Request<'_>) -> u64 {
+    let most =
+        model.facts.as_ref().map_or(UNKNOWN_MODEL_OUTPUT_TOKENS, |facts| facts.max_output.min(MOST_OUTPUT_TOKENS));
+    // A budget for thinking counts within this limit, and must be below it.
+    let level =
+        model.level_for(request.reasoning).filter(|_| model.facts.as_ref().is_some_and(|facts| facts.thinking_budget));
+    request.max_output.map_or(most, |tokens| most.min(tokens + u64::from(level.map_or(0, thinking_budget))))
 }
 
 fn mark_last<T>(items: &mut [Marked<T>]) {

@@ -9,8 +9,8 @@ pub fn body(model: &Model, request: &Request<'_>) -> Value {
     let is_full_featured = model.facts.is_some() && (model.is_claude() || model.id.contains("nova"));
     let cache_point = || is_full_featured.then(|| json!({"cachePoint": {"type": "default"}}));
     let mut body = json!({"system": Vec::from_iter([text(request.system)].into_iter().chain(cache_point()))});
-    if model.is_claude() || model.facts.is_some() {
-        body["inferenceConfig"] = json!({"maxTokens": max_tokens(model)});
+    if model.is_claude() || model.facts.is_some() || request.max_output.is_some() {
+        body["inferenceConfig"] = json!({"maxTokens": max_tokens(model, request)});
     }
     if let Some(fields) =
         Some(thinking(model, request.reasoning)).filter(|fields| model.is_claude() && !fields.is_empty())

@@ -72,6 +72,11 @@ impl Decoder for Draft {
         let mut choice = chunk.choices.into_iter().flatten().next();
         if let Some(counts) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
             tally.usage = usage(&counts);
+            // With the user's own key at the maker, OpenRouter's cost is only its fee.
+            let upstream =
+                counts["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| counts["is_byok"] == true);
+            tally.billed_usd =
+                counts["cost"].as_f64().map(|cost| cost + upstream.unwrap_or(0.0)).filter(|cost| *cost >= 0.0);
         }
         let Some(choice) = choice else { return Ok(()) };
         if let Some(delta) = choice.delta {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::THINKING_PARTS;
-use crate::provider::Dialect;
+use crate::rows::Dialect;
 use crate::wire::{data_url, sendable_arguments};
 use crate::{Model, Request};
 
@@ -72,7 +72,7 @@ struct Function<'a> {
 }
 
 pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
-    let dialect = model.provider.dialect;
+    let dialect = model.dialect();
     let mut options = model.level_for(request.reasoning).map(|level| reasoning(dialect, level)).unwrap_or_default();
     // Mistral refuses fields that it does not know, and reports usage unasked.
     if dialect != Dialect::Mistral {
@@ -81,6 +81,7 @@ pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
     if !request.allow_calls && !request.tools.is_empty() {
         options.insert("tool_choice".into(), "none".into());
     }
+    options.extend(request.max_output.map(|tokens| ("max_tokens".to_owned(), tokens.into())));
     let always_reasoning = dialect != Dialect::Mistral && model.id.to_lowercase().contains("deepseek");
     let mut messages = vec![Turn::System { content: Content::Text(request.system.into()) }];
     // A tool message holds only text, and nothing may come between the results of one reply.
@@ -122,6 +123,9 @@ fn reasoning(dialect: Dialect, level: Reasoning) -> Map<String, Value> {
             vec![("thinking", json!({"type": "enabled"})), ("reasoning_effort", effort.into())]
         }
         Dialect::DeepSeek => vec![("thinking", json!({"type": "disabled"}))],
+        Dialect::LlamaCpp | Dialect::Vllm => {
+            vec![("chat_template_kwargs", json!({"enable_thinking": is_on, "reasoning_effort": effort}))]
+        }
         _ => vec![("reasoning_effort", effort.into())],
     };
     fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
@@ -185,7 +189,7 @@ fn show_images(messages: &mut Vec<Turn<'_>>, images: &mut Vec<Value>) {
 }
 
 fn user_content(parts: &[Part]) -> Content<'_> {
-    let texts = parts.iter().map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None });
+    let texts = parts.iter().map(Part::as_text);
     let part = |part: &Part| match part {
         Part::Text(text) => text_part(text),
         Part::Image(image) => image_part(image),

@@ -39,6 +39,9 @@ pub fn body(model: &Model, request: &Request<'_>) -> Value {
         };
         body["generationConfig"] = json!({"thinkingConfig": thinking});
     }
+    if let Some(tokens) = request.max_output {
+        body["generationConfig"]["maxOutputTokens"] = tokens.into();
+    }
     let mut messages = request.messages;
     if let Some(token) = messages.last().and_then(continuation) {
         body[CONTINUATION] = token.clone();

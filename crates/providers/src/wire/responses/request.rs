@@ -84,6 +84,10 @@ pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
     if !request.allow_calls && !request.tools.is_empty() {
         options.insert("tool_choice".into(), "none".into());
     }
+    // A ChatGPT plan refuses the field.
+    if let Some(tokens) = request.max_output.filter(|_| model.provider.takes_key()) {
+        options.insert("max_output_tokens".into(), tokens.into());
+    }
     // The `instructions` field would keep newer models from caching.
     let mut input = vec![said("developer", vec![Content::InputText { text: request.system }])];
     for message in request.messages {
