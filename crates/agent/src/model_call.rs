@@ -19,15 +19,34 @@ impl<'a> Turn<'a> {
     /// The reply is in the journal when this returns, unless it is empty.
     pub async fn ask_model(&mut self) -> Result<Reply, Failure> {
         loop {
-            let outcome = match self.control.interruptible(self.setup.models.client(self.link)).await? {
+            let outcome = match self.connect().await? {
                 Ok(client) => self.ask(client).await?,
                 Err(error) => Err(error),
             };
             match outcome {
                 Ok(reply) => return Ok(reply),
-                Err(error) if error.is_outage() && self.has_fallback() => self.fall_back(error)?,
+                // Once the first choice is down, any fault of a fallback is a reason to try the next.
+                Err(error) if (error.is_outage() || self.link > 0) && self.has_fallback() => self.fall_back(error)?,
                 Err(error) => return Err(failure(error)),
             }
+        }
+    }
+
+    async fn connect(&mut self) -> Result<Result<&'a Client, ProviderError>, Failure> {
+        let mut failures = 0;
+        loop {
+            let outcome = self.control.interruptible(self.setup.models.client(self.link)).await?;
+            failures += 1;
+            let retry = outcome
+                .as_ref()
+                .err()
+                .and_then(|error| Some((error, error.reconnect_delay(failures, self.has_fallback())?)));
+            let Some((error, delay)) = retry else { return Ok(outcome) };
+            self.control.progress(Progress::TurnError {
+                message: error.message.clone(),
+                retry_in_ms: Some(delay.as_millis() as u64),
+            });
+            self.control.interruptible(tokio::time::sleep(delay)).await?;
         }
     }
 

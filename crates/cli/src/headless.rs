@@ -88,7 +88,7 @@ async fn prepare(mut arguments: Arguments) -> Result<(Started, Prompt), Failure>
         return Err(no_prompt());
     }
     let can_ask = !arguments.headless && !arguments.json && input::is_attended();
-    let mut started = lathe_runtime::start(arguments.into_options(can_ask))?;
+    let mut started = lathe_runtime::start(arguments.into_options(can_ask)).await?;
     let piped = match input::read_piped(words.is_some(), started.prompts.max_bytes()).await? {
         Piped::Text(text) => Some(text),
         Piped::TooLarge => return Err(started.prompts.too_large()),

@@ -52,8 +52,15 @@ pub fn parse_command(words: Vec<OsString>) -> Result<Invocation, Failure> {
     // Every command takes these, and listing them for each would bury its own.
     let is_for_runs = |flag: &clap::Arg| flag.get_help_heading() == Some("Permissions");
     let parser = CommandLine::command().mut_args(|flag| if is_for_runs(&flag) { flag.hide(true) } else { flag });
-    let line = parser.try_get_matches_from(words).and_then(|matches| CommandLine::from_arg_matches(&matches));
-    line.map(|line| Invocation::Command(Box::new(line))).or_else(help_or_failure)
+    let line = parser.try_get_matches_from(&words).and_then(|matches| CommandLine::from_arg_matches(&matches));
+    line.map(|line| Invocation::Command(Box::new(line))).or_else(help_or_failure).map_err(|mut failure| {
+        // The parser repeats the word that it cannot place, which here may be a key.
+        let after_keys = words.iter().skip_while(|word| *word != "keys").filter_map(|word| word.to_str());
+        after_keys
+            .filter(|word| word.len() > 16)
+            .for_each(|word| failure.message = failure.message.replace(word, "[hidden]"));
+        failure
+    })
 }
 
 fn help_or_failure(error: clap::Error) -> Result<Invocation, Failure> {

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use lathe_config::{Home, Vault, find_program, repository_top, variable};
 use lathe_protocol::Failure;
-use lathe_providers::Model;
+use lathe_providers::{ErrorKind, Model};
 use lathe_runtime::{Site, SiteOptions, check_sandbox};
 use lathe_store::Store;
 use serde_json::json;
 
-use crate::probe::{Depth, Probe, USUAL_TIMEOUT, chain, try_all};
+use crate::probe::{Depth, Probe, USUAL_TIMEOUT, chain, try_all, usable};
 use crate::report::columns;
 use crate::{Report, sandbox};
 
@@ -65,7 +65,9 @@ pub fn run(options: SiteOptions, arguments: &Arguments) -> Result<Report, Failur
             let depth = (!arguments.offline).then_some(Depth::Cheapest);
             checks.extend(of_models(&site, chain(&site), depth)?);
         }
-        Err(failure) => checks.push(Grade::Fail.on("settings", format!("{failure} Correct that, and run this again."))),
+        Err(failure) => {
+            checks.push(Grade::Fail.on("settings", format!("{failure} — correct that, and run this again.")))
+        }
     }
     Ok(report(checks))
 }
@@ -81,9 +83,8 @@ pub fn checklist(site: &Site) -> Report {
 
 /// A real call to one model, or to each of the chain.
 pub fn test(site: &Site, model: Option<&str>) -> Result<Report, Failure> {
-    let named =
-        |name| site.providers.choose(Some(name), None).and_then(|model| model.provider.check_set_up().map(|()| model));
-    of_models(site, model.map_or_else(|| chain(site), |name| vec![named(name)]), Some(Depth::Call)).map(report)
+    of_models(site, model.map_or_else(|| chain(site), |name| vec![usable(site, Some(name))]), Some(Depth::Call))
+        .map(report)
 }
 
 fn report(checks: Vec<Check>) -> Report {
@@ -169,7 +170,15 @@ fn of_models(site: &Site, models: Vec<Result<Model, Failure>>, depth: Option<Dep
         let outcome = depth
             .map_or("is set up; it was not contacted".into(), |_| format!("answered in {} ms", tried.took.as_millis()));
         Some(match (tried.outcome, site.providers.meant_by(&model)) {
-            (Err(error), _) => Grade::Fail.on(name, format!("{model}: {error}")),
+            (Err(error), _) => {
+                let fix = match error.kind {
+                    ErrorKind::Credentials | ErrorKind::Unreachable => "",
+                    ErrorKind::Quota => "; add credit there, or wait for the limit to reset",
+                    ErrorKind::Transient => "; try again later, and add a fallback with `lathe quickstart`",
+                    _ => "; choose another with `lathe config set-model`",
+                };
+                Grade::Fail.on(name, format!("{model}: {error}{fix}"))
+            }
             (_, Some(near)) if depth != Some(Depth::Call) => Grade::Warn.on(
                 name,
                 format!("{model} is not in the catalogue; if you meant {near}, run `lathe config set-model {near}`"),

@@ -1,7 +1,7 @@
 //! `info` and `status`: how lathe is set up. Neither contacts a provider or creates anything.
 
 use lathe_config::Vault;
-use lathe_protocol::{Failure, VERSION};
+use lathe_protocol::{Exit, Failure, VERSION};
 use lathe_runtime::Site;
 use lathe_store::{Store, Totals, today};
 use serde_json::{Value, json};
@@ -53,7 +53,10 @@ fn in_common(site: &Site) -> Vec<Fact> {
     ]
 }
 
-pub fn info(site: &Site) -> Report {
+pub fn info(site: &Site) -> Result<Report, Failure> {
+    if let Some(mistake) = chain(site).into_iter().filter_map(Result::err).find(|failure| failure.exit == Exit::Usage) {
+        return Err(mistake);
+    }
     let user_file = &site.home.settings_file;
     let trust = if site.project.is_trusted() { "trusted" } else { "not trusted, so only its rules that forbid apply" };
     let mut layers = vec![("user", user_file, if user_file.exists() { "valid" } else { "not there" })];
@@ -75,7 +78,7 @@ pub fn info(site: &Site) -> Report {
         fact("logs", "logs", lathe_store::session_folder(&site.home.folder, "").display()),
         fact("credentials", "credentials", Vault::path(&site.home).display()),
     ]);
-    report(facts)
+    Ok(report(facts))
 }
 
 pub fn status(site: &Site) -> Result<Report, Failure> {

@@ -124,6 +124,9 @@ fn pick(site: &Site, user: &mut dyn User) -> Result<Arc<Provider>, Failure> {
 /// A pasted key often brings blanks, quotes, invisible marks, or the line ends of a narrow window.
 fn clean(pasted: &str) -> Result<String, Failure> {
     let pasted = pasted.replace("\x1b[200~", "").replace("\x1b[201~", "").replace(['\u{feff}', '\u{200b}'], "");
+    // A password manager prints notes below the key.
+    let has_notes = pasted.trim().lines().skip(1).any(|line| line.contains(':') || line.trim().contains(' '));
+    let pasted = if has_notes { pasted.trim().lines().next().unwrap_or_default() } else { &pasted };
     let key: String =
         pasted.trim().trim_matches(['"', '\'']).trim_start_matches("Bearer ").split_whitespace().collect();
     match key.len() {
@@ -142,6 +145,7 @@ fn remove(site: &Site, written: &str) -> Result<Report, Failure> {
         provider.as_ref().ok().and_then(|provider| provider.key_variables().find(|holder| variable(holder).is_some()));
     let rest = holder.map(|holder| format!(" {holder} is set; unset it to stop using that key.")).unwrap_or_default();
     match was_saved {
+        false if name == "codex" => Err(Failure::error("codex has a sign-in, not a key; `lathe logout` forgets it")),
         true => Ok(Report::saying(format!("The key for {name} is removed.{rest}"), json!({"provider": name}))),
         false => {
             provider.and(Err(Failure::error(format!("no key is saved for {name}; `lathe keys` lists them.{rest}"))))

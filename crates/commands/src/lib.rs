@@ -130,7 +130,7 @@ impl Command {
             Self::Mode { mode: Some(mode) } => config::run(config::Action::set_mode(mode), options),
             Self::Config { action } => config::run(action.unwrap_or(config::Action::Show), options),
             Self::Status => info::status(&site()?),
-            Self::Info => Ok(info::info(&site()?)),
+            Self::Info => info::info(&site()?),
             Self::Doctor(arguments) => doctor::run(options, &arguments),
             Self::Policy { action } => policy::run(&site()?, action),
             Self::Sandbox { .. } => Ok(sandbox::status(&site()?)),

@@ -60,12 +60,19 @@ impl Probe<'_> {
             Some(model) if provider.is_local() && self.depth == Depth::Cheapest => connection.describe(model).await?,
             Some(model) => model,
             None => connection.models(providers, timeout).await?.into_iter().next().ok_or_else(|| {
-                ProviderError::new(ErrorKind::Permanent, "it is running, but has no model; load or download one")
+                ProviderError::new(
+                    ErrorKind::Permanent,
+                    "it is running, but has no local chat model; load or download one",
+                )
             })?,
         };
         let is_enough = match self.depth {
             Depth::Name => true,
-            Depth::Cheapest => provider.is_local() || connection.check_key(timeout).await?,
+            Depth::Cheapest =>
+            // Only a call shows whether a model that the catalogue lacks exists.
+            {
+                provider.is_local() || (model.facts().is_some() && connection.check_key(timeout).await?)
+            }
             Depth::Call => false,
         };
         if is_enough {
@@ -108,8 +115,11 @@ pub fn try_all(site: &Site, probes: &[Probe<'_>], timeout: Duration) -> Result<V
 
 /// The model that a new run would use, and those that it could fall back on.
 pub fn chain(site: &Site) -> Vec<Result<Model, Failure>> {
-    let fallback = site.settings.fallback.iter().flatten().map(|name| Some(&**name));
-    let choose =
-        |name| site.providers.choose(name, None).and_then(|model| model.provider.check_set_up().map(|()| model));
-    [site.settings.model.as_deref()].into_iter().chain(fallback).map(choose).collect()
+    let fallback = site.settings.fallback.iter().flatten().map(|name| ("fallback", Some(&**name)));
+    let choose = |(key, name)| usable(site, name).map_err(|failure| site.layers.blame(key, failure));
+    [("model", site.settings.model.as_deref())].into_iter().chain(fallback).map(choose).collect()
+}
+
+pub fn usable(site: &Site, name: Option<&str>) -> Result<Model, Failure> {
+    site.providers.choose(name, None).and_then(|model| model.provider.check_set_up().map(|()| model))
 }

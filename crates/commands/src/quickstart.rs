@@ -8,7 +8,7 @@ use lathe_providers::ErrorKind;
 use lathe_runtime::Site;
 use serde_json::json;
 
-use crate::probe::{Depth, Probe, Tried, chain, try_all};
+use crate::probe::{Depth, Probe, Tried, try_all, usable};
 use crate::report::columns;
 use crate::{Report, User, doctor};
 
@@ -40,9 +40,16 @@ pub fn run(site: &Site, arguments: &Arguments, user: &mut dyn User) -> Result<Re
         return Ok(doctor::checklist(site));
     }
     let depth = if arguments.skip_tests { Depth::Name } else { Depth::Cheapest };
-    // What the user has chosen before keeps its place.
-    let chosen = chain(site).into_iter().skip(usize::from(site.settings.model.is_none())).flatten();
-    let mut probes: Vec<_> = chosen.map(|model| Probe::of_model(model, depth)).collect();
+    // What the user has saved stays, in its place, also if it cannot be used just now.
+    let saved = site.layers.of_user();
+    let mut models: Vec<_> = saved.model.into_iter().chain(saved.fallback.into_iter().flatten()).collect();
+    let (mut probes, mut rows) = (Vec::new(), Vec::new());
+    for name in &models {
+        match usable(site, Some(name)) {
+            Ok(model) => probes.push(Probe::of_model(model, depth)),
+            Err(failure) => rows.push(["failed".into(), name.clone(), failure.message]),
+        }
+    }
     let kept = probes.len();
     for provider in site.providers.all().iter().filter(|provider| provider.is_set_up() || provider.is_local()) {
         if probes.iter().all(|probe| probe.provider.name != provider.name) {
@@ -50,20 +57,26 @@ pub fn run(site: &Site, arguments: &Arguments, user: &mut dyn User) -> Result<Re
         }
     }
     let mut tried = try_all(site, &probes, Duration::from_millis(arguments.timeout))?;
-    let models: Vec<_> = tried.iter().flat_map(|tried| &tried.outcome).map(ToString::to_string).collect();
+    let added: Vec<_> = tried[kept..].iter().flat_map(|tried| &tried.outcome).map(ToString::to_string).collect();
+    let (has_saved, works) = (!models.is_empty(), tried.iter().any(|tried| tried.outcome.is_ok()));
+    models.extend_from_slice(&added);
     let is_absent = |tried: &Tried| {
         !tried.provider.is_set_up() && tried.outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unreachable)
     };
     let others = tried.split_off(kept);
     tried.extend(others.into_iter().filter(|tried| !is_absent(tried)));
 
-    let mut text = columns(tried.iter().map(|tried| row(tried, arguments.skip_tests)));
+    let mut text = columns(rows.into_iter().chain(tried.iter().map(|tried| row(tried, arguments.skip_tests))));
     let mut is_saved = false;
-    if let [first, fallback @ ..] = &models[..] {
+    if let ([first, fallback @ ..], true) = (&models[..], works) {
         text += &format!("\nModel: {first}\n");
         text.extend(
             (!fallback.is_empty())
                 .then(|| format!("If it is down or out of quota, your code goes to: {}\n", fallback.join(", then "))),
+        );
+        text.extend(
+            (has_saved && !added.is_empty())
+                .then(|| format!("What you had saved stays, and this is new: {}\n", added.join(", "))),
         );
         let file = site.home.settings_file.display();
         let is_asked = !arguments.save && user.is_present();
@@ -86,7 +99,7 @@ pub fn run(site: &Site, arguments: &Arguments, user: &mut dyn User) -> Result<Re
         json!({"provider": provider.name, "ok": outcome.is_ok(), "model": model, "error": error, "ms": took.as_millis()})
     });
     let json = json!({"providers": Vec::from_iter(found), "tested": !arguments.skip_tests, "chain": models, "saved": is_saved});
-    Ok(Report { exit: if models.is_empty() { Exit::Credentials } else { Exit::Ok }, ..Report::new(text, json) })
+    Ok(Report { exit: if works { Exit::Ok } else { Exit::Credentials }, ..Report::new(text, json) })
 }
 
 fn row(Tried { provider, outcome, took }: &Tried, is_untested: bool) -> [String; 3] {

@@ -7,7 +7,7 @@ use lathe_protocol::Failure;
 use toml_edit::{Array, DocumentMut, Item, Key, Table, TableLike, Value};
 
 use crate::mistake::{advice, explain, read_settings};
-use crate::{Home, Settings, split_list, write_whole};
+use crate::{Home, Settings, comments, split_list, write_whole};
 
 pub struct SettingsFile {
     path: PathBuf,
@@ -44,10 +44,15 @@ impl SettingsFile {
     /// Returns what that setting says by itself.
     pub fn set_typed(&mut self, key: &str, typed: &str) -> Result<Settings, Failure> {
         let (path, typed) = (key_path(key)?, typed.trim());
+        if key.contains(".price.") {
+            return Err(Failure::usage(
+                "a price is set whole, as in: lathe config set models.NAME.price '{input = 3, output = 15}'",
+            ));
+        }
         let switch = switch(typed).ok().map(Value::from);
         let readings =
             [typed.parse().ok(), switch, Some(Array::from_iter(split_list(typed)).into()), Some(typed.into())];
-        let mut problem = String::new();
+        let (mut problem, is_toml) = (String::new(), readings[0].is_some());
         for value in readings.into_iter().flatten() {
             let mut alone = DocumentMut::new();
             put(alone.as_table_mut(), &path, value.clone());
@@ -56,7 +61,8 @@ impl SettingsFile {
                     put(self.document.as_table_mut(), &path, value);
                     return Ok(settings);
                 }
-                Err(error) => problem = advice(error.message()),
+                Err(error) if problem.is_empty() || !is_toml => problem = advice(error.message()),
+                Err(_) => {}
             }
         }
         Err(Failure::usage(format!("cannot set {key}: {problem}")))
@@ -72,20 +78,10 @@ impl SettingsFile {
                 .iter()
                 .try_fold(self.document.as_item_mut(), |item, name| item.as_table_like_mut()?.get_mut(name));
             let Some(table) = table.and_then(Item::as_table_like_mut) else { continue };
-            let above =
-                |key: Option<&Key>| key.and_then(|key| key.leaf_decor().prefix()?.as_str()).unwrap_or("").to_owned();
-            let (comments, later) = (above(table.key(last)), table.iter().skip_while(|(name, _)| *name != last.get()));
-            let next = later.skip(1).find(|(_, item)| item.is_value()).map(|(name, _)| name.to_owned());
-            if table.remove(last).is_none() {
-                continue;
-            }
-            if let Some(next) = next.filter(|_| comments.contains('#')) {
-                let joined = comments + &above(table.key(&next));
-                table.key_mut(&next).into_iter().for_each(|mut key| key.leaf_decor_mut().set_prefix(&*joined));
-            } else if comments.contains('#') {
-                let trailing = format!("{}{comments}", self.document.trailing().as_str().unwrap_or(""));
-                self.document.set_trailing(trailing);
-            }
+            let Some(comments) = comments::remove_key(table, last) else { continue };
+            let head = self.document.decor().prefix().and_then(|head| head.as_str()).unwrap_or_default();
+            let head = format!("{head}{comments}");
+            self.document.decor_mut().set_prefix(head);
             return Ok(true);
         }
         Ok(false)
@@ -94,7 +90,7 @@ impl SettingsFile {
     pub fn add(&mut self, key: &str, entry: &str) {
         let list = self.document.entry(key).or_insert(toml_edit::value(Array::new())).as_array_mut();
         if let Some(list) = list.filter(|list| list.iter().all(|listed| listed.as_str() != Some(entry))) {
-            list.push(entry);
+            comments::push(list, entry);
         }
     }
 
@@ -102,7 +98,7 @@ impl SettingsFile {
     pub fn remove(&mut self, key: &str, entry: &str) -> bool {
         self.document.get_mut(key).and_then(Item::as_array_mut).is_some_and(|list| {
             let length = list.len();
-            list.retain(|listed| listed.as_str() != Some(entry));
+            keep_only(list, |_, listed| listed != entry);
             list.len() < length
         })
     }
@@ -115,6 +111,11 @@ impl SettingsFile {
     /// Writes nothing that a run could not read.
     pub fn save(self) -> Result<(), Failure> {
         self.settings()?;
+        self.save_unchecked()
+    }
+
+    /// For taking out one of several mistakes.
+    pub fn save_unchecked(self) -> Result<(), Failure> {
         let text = self.document.to_string();
         let has_crlf = std::fs::read(&self.path).is_ok_and(|old| old.windows(2).any(|pair| pair == b"\r\n"));
         let mode = self.path.metadata().ok().map(|old| old.permissions());
@@ -152,10 +153,23 @@ fn snake_case(name: &str) -> String {
     String::from_iter(letters).to_lowercase().replace('-', "_")
 }
 
+/// `is_wanted` is given the place that the entry would have.
+fn keep_only(list: &mut Array, is_wanted: impl Fn(usize, &str) -> bool) {
+    let mut at = 0;
+    while let Some(listed) = list.get(at) {
+        if is_wanted(at, listed.as_str().unwrap_or_default()) { at += 1 } else { comments::remove(list, at) }
+    }
+}
+
 fn put(table: &mut dyn TableLike, path: &[Key], mut value: Value) {
     match path {
         [] => {}
         [name] => match table.get_mut(name).and_then(Item::as_value_mut) {
+            Some(Value::Array(old)) if let Value::Array(new) = &value => {
+                let new: Vec<_> = new.iter().filter_map(Value::as_str).collect();
+                keep_only(old, |at, listed| new.get(at) == Some(&listed));
+                new[old.len()..].iter().for_each(|entry| comments::push(old, entry));
+            }
             Some(old) => {
                 *value.decor_mut() = old.decor().clone();
                 *old = value;

@@ -58,10 +58,10 @@ pub struct Price {
     pub input: f64,
     #[serde(deserialize_with = "dollars")]
     pub output: f64,
-    /// Without it, that of input.
+    /// Without it, or at 0, that of input.
     #[serde(default, deserialize_with = "dollars")]
     pub cache_read: f64,
-    /// Without it, that of input.
+    /// Without it, or at 0, that of input.
     #[serde(default, deserialize_with = "dollars")]
     pub cache_write: f64,
 }

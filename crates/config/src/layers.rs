@@ -56,6 +56,35 @@ impl Layers {
         self
     }
 
+    /// What the user's own file says.
+    pub fn of_user(&self) -> Settings {
+        self.0
+            .iter()
+            .find(|(origin, _)| matches!(origin, Origin::User(_)))
+            .map(|(_, layer)| layer.clone())
+            .unwrap_or_default()
+    }
+
+    /// Says where the setting `key` was made, before what is wrong with it.
+    pub fn blame(&self, key: &str, failure: Failure) -> Failure {
+        let origin = self
+            .in_force()
+            .into_iter()
+            .find(|setting| setting.key == key)
+            .and_then(|mut setting| setting.origins.pop());
+        let place = match origin.filter(|_| failure.exit == lathe_protocol::Exit::Usage) {
+            Some(Origin::User(file) | Origin::Project(file)) => {
+                let line = crate::text_or_empty(&file)
+                    .lines()
+                    .position(|line| line.split('=').next().is_some_and(|name| name.trim() == key));
+                format!("{}: line {}", file.display(), line.unwrap_or(0) + 1)
+            }
+            Some(Origin::Environment) => format!("LATHE_{}", key.to_uppercase()),
+            _ => return failure,
+        };
+        Failure::usage(format!("{place}: {failure}"))
+    }
+
     pub fn merged(&self) -> Settings {
         self.0.iter().fold(Settings::default(), |merged, (_, layer)| merged.under(layer.clone()))
     }

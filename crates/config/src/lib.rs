@@ -1,5 +1,6 @@
 //! Where lathe keeps its state, and the settings that a run starts from.
 
+mod comments;
 mod edit;
 mod endpoint;
 mod home;

@@ -31,7 +31,16 @@ pub(crate) fn explain(file: &Path, text: &str, error: &toml_edit::de::Error) -> 
 pub(crate) fn advice(message: &str) -> String {
     let mut names = message.split('`').skip(1).step_by(2);
     let Some(unknown) = names.next().filter(|_| message.starts_with("unknown field")) else {
-        return message.trim().replace('\n', "; ");
+        let without_value = message
+            .split_once(" \"")
+            .zip(message.rsplit_once('"'))
+            .map(|((before, _), (_, after))| format!("{before}{after}"));
+        return without_value
+            .filter(|_| message.starts_with("invalid type"))
+            .as_deref()
+            .unwrap_or(message)
+            .trim()
+            .replace('\n', "; ");
     };
     let next = if matches!(unknown, "key" | "api_key" | "apiKey") {
         "keys are not kept in settings: run `lathe keys add`, or name a variable in a provider's `api_key_env`".into()

@@ -187,6 +187,7 @@ mod tests {
             ("[providers.a]\napi_key = \"sk-made-up\"\n", 2, "lathe keys add"),
             ("[providers.a]\nmodel = \"x\"\n", 2, "above the first [table]"),
             ("[models.\"a/b\"]\nprice = { input = -1, output = 1 }\n", 2, "zero or more"),
+            ("[providers.a]\nheaders = \"Key: sk-made-up\"\n", 2, "expected a map"),
             ("model = openai/gpt-5\n", 1, "quote"),
         ] {
             let message = load(text.as_bytes()).unwrap_err().message;

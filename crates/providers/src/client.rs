@@ -81,7 +81,9 @@ impl Call<'_> {
         let outcome = self.stream(on_text).await;
         self.failures += u32::from(outcome.is_err());
         let reply = outcome.map_err(|error| self.client.connection.for_the_user(error))?;
-        Ok(weak::recover_calls(reply, &self.mendable_tools))
+        // A catalogued model makes real calls, so one in its text is a quotation.
+        let reads_text = self.client.model.facts.is_none() || self.client.writes_out_tools.load(Ordering::Relaxed);
+        Ok(weak::recover_calls(reply, &self.mendable_tools, reads_text))
     }
 
     /// What the provider has counted for the latest attempt, also if that failed or was cancelled.

@@ -86,10 +86,10 @@ impl Connection {
 
     /// Adds the next step, and takes out the key, which some servers repeat.
     pub(crate) fn for_the_user(&self, mut error: ProviderError) -> ProviderError {
-        if let Credential::Key(key) = &self.credential
-            && key.len() >= SHORTEST_REAL_KEY
-        {
-            error.message = error.message.replace(key, "[key]");
+        let key = if let Credential::Key(key) = &self.credential { Some(&**key) } else { None };
+        let in_headers = self.provider.own.headers.values().flat_map(|value| value.split(' '));
+        for secret in key.into_iter().chain(in_headers).filter(|secret| secret.len() >= SHORTEST_REAL_KEY) {
+            error.message = error.message.replace(secret, "[key]");
         }
         let provider = &self.provider;
         let next = match (error.kind, &self.source) {

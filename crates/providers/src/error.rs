@@ -79,6 +79,11 @@ impl ProviderError {
         Self { status: Some(status), code, ..Self::new(classify(Some(status), &parsed), message) }
     }
 
+    /// How long to wait before connecting again, to a server that is still starting. `failures` counts this one.
+    pub fn reconnect_delay(&self, failures: u32, has_fallback: bool) -> Option<Duration> {
+        crate::retry::delay(self, failures, true, has_fallback).filter(|_| self.kind == ErrorKind::Transient)
+    }
+
     /// Whether another provider could do what this one cannot just now.
     pub fn is_outage(&self) -> bool {
         matches!(self.kind, ErrorKind::Transient | ErrorKind::Unreachable | ErrorKind::Quota)
@@ -114,8 +119,8 @@ fn classify(status: Option<u16>, body: &Value) -> ErrorKind {
         _ if says(&["does not support tools", "--enable-auto-tool-choice", "requires --jinja"]) => {
             ErrorKind::ToolsRejected
         }
-        // Google says it with a 400.
-        _ if says(&["api_key_invalid", "api key not valid"]) => ErrorKind::Credentials,
+        // Google and xAI say it with a 400.
+        _ if says(&["api_key_invalid", "api key not valid", "incorrect api key"]) => ErrorKind::Credentials,
         Some(403) => ErrorKind::Credentials,
         Some(408 | 409 | 429) => ErrorKind::Transient,
         _ if says(OVERFLOW) => ErrorKind::Overflow,

@@ -18,7 +18,7 @@ impl Connection {
     pub async fn models(&self, providers: &Providers, timeout: Duration) -> Result<Vec<Model>, ProviderError> {
         let mut offered = self.offered(timeout).await?;
         offered.sort_by_key(|offer| (!offer.is_loaded, offer.native_tools == Some(false)));
-        let models = offered.into_iter().filter(|offer| !offer.is_remote);
+        let models = offered.into_iter().filter(|offer| !offer.is_remote && !is_embedder(&offer.id));
         Ok(models.filter_map(|offer| Some(offer.describe(providers.model(&self.provider, &offer.id).ok()?))).collect())
     }
 
@@ -101,7 +101,7 @@ impl Connection {
                 .collect::<Vec<_>>())
         };
         let listed = async || list(http::join(&self.base, "/models"), "data", Offer::listed).await;
-        let mut offered = match self.provider.row.dialect {
+        let offered = match self.provider.row.dialect {
             Dialect::Ollama => list(self.at_root("/api/tags"), "models", Offer::of_ollama).await?,
             Dialect::LmStudio => match list(self.at_root("/api/v1/models"), "models", Offer::of_lm_studio).await {
                 // Before version 0.4 it has only the common list.
@@ -110,7 +110,6 @@ impl Connection {
             },
             _ => listed().await?,
         };
-        offered.retain(|offer| !offer.id.to_lowercase().contains("embed"));
         Ok(offered)
     }
 
@@ -144,6 +143,12 @@ impl Connection {
             ..Offer::capable_of(id, &shown)
         })
     }
+}
+
+fn is_embedder(id: &str) -> bool {
+    id.to_lowercase()
+        .split(|letter: char| !letter.is_alphabetic())
+        .any(|word| matches!(word, "embed" | "embedding" | "embeddinggemma"))
 }
 
 #[derive(Clone, Default)]
@@ -195,10 +200,11 @@ impl Offer {
         })
     }
 
-    /// The user's settings go first.
+    /// The user's settings go first, but cannot widen a window that the server has fixed.
     fn describe(&self, mut model: Model) -> Model {
-        let own = &mut model.own;
-        own.context = own.context.or(self.context.and_then(NonZeroU64::new));
+        let is_fixed = self.is_loaded || matches!(model.dialect(), Dialect::LlamaCpp | Dialect::Vllm);
+        let (own, served) = (&mut model.own, self.context.and_then(NonZeroU64::new));
+        own.context = if is_fixed { own.context.into_iter().chain(served).min() } else { own.context.or(served) };
         own.images = own.images.or(self.images);
         own.native_tools = own.native_tools.or(self.native_tools);
         Model { reasons: self.reasons, ..model }

@@ -60,7 +60,8 @@ impl Model {
 
     /// For a request of this many tokens. The user's own server, and a ChatGPT plan, charge nothing for a call.
     pub fn price(&self, prompt_tokens: u64) -> Option<Price> {
-        let is_free = self.provider.is_local() || self.provider.row.auth == Auth::ChatGpt;
+        let is_own_server = self.provider.is_local() && !self.provider.is_custom() && !self.id.ends_with("cloud");
+        let is_free = is_own_server || self.provider.row.auth == Auth::ChatGpt;
         let listed = || self.facts.as_ref()?.price_at(prompt_tokens);
         self.own.price.or(is_free.then(Price::default)).or_else(listed).map(Price::as_charged)
     }

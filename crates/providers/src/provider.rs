@@ -66,8 +66,12 @@ impl Provider {
         self.own.default_model.as_deref().or(self.row.default_model.filter(|_| !self.is_custom()))
     }
 
+    fn takes_usual_keys(&self) -> bool {
+        !self.is_custom() && self.own.api_key_env.is_none()
+    }
+
     pub fn key_variables(&self) -> impl Iterator<Item = &str> {
-        let usual = self.row.key_variables.iter().filter(|_| !self.is_custom());
+        let usual = self.row.key_variables.iter().filter(|_| self.takes_usual_keys());
         self.own.api_key_env.as_deref().into_iter().chain(usual.copied())
     }
 
@@ -98,7 +102,7 @@ impl Provider {
                 .map(|name| KeySource::Variable(name.into()))
                 .or_else(|| has_account().then_some(KeySource::Account))
         };
-        self.own_key_source().or_else(|| general().filter(|_| !self.is_custom()))
+        self.own_key_source().or_else(|| general().filter(|_| self.takes_usual_keys()))
     }
 
     /// The user has given it a key, or an address if it needs no key.
@@ -135,6 +139,9 @@ impl Provider {
             (Auth::ChatGpt, _) => return "run `lathe auth login codex --device`".into(),
             (Auth::Aws, _) => ", or export AWS credentials (`aws configure export-credentials --format env`)".into(),
             (Auth::Google, _) => ", or run `gcloud auth application-default login`".into(),
+            (_, None) if self.written_address().is_none() && self.key_source().is_some() => {
+                return format!("set {address} to your resource's address");
+            }
             (_, None) => format!(", and set {address} to your resource's address"),
             _ => String::new(),
         };

@@ -9,7 +9,7 @@ use lathe_protocol::{Exit, Failure};
 
 use crate::catalogue::{Catalogue, Facts};
 use crate::rows::{ALIASES, Auth, ROWS, Row};
-use crate::{Model, Provider};
+use crate::{Model, Provider, is_fresh};
 
 /// A longer word in the place of a name may be a key.
 const LONGEST_NAME: usize = 20;
@@ -27,7 +27,8 @@ impl Providers {
     /// Asks neither the keyring nor the network.
     pub fn load(home: &Home, settings: &Settings, vault: Vault) -> Result<Self, Failure> {
         let provider = |name: &str, row: &'static Row, own| {
-            let is_signed_in = row.auth == Auth::ChatGpt && vault.chatgpt.is_some();
+            let is_signed_in = row.auth == Auth::ChatGpt
+                && vault.chatgpt.as_ref().is_some_and(|tokens| tokens.refresh_token.is_some() || is_fresh(tokens));
             Arc::new(Provider {
                 name: name.to_owned(),
                 row,
@@ -46,7 +47,15 @@ impl Providers {
         );
         all.iter().try_for_each(|provider| check_endpoint(provider, home))?;
         let (stall_timeout, catalogue) = (settings.stall_timeout(), Catalogue::load(home));
-        Ok(Self { home: home.clone(), stall_timeout, catalogue, vault, all, models: settings.models.clone() })
+        let providers =
+            Self { home: home.clone(), stall_timeout, catalogue, vault, all, models: settings.models.clone() };
+        for name in providers.models.keys() {
+            let owner = name.split_once('/').ok_or_else(|| Failure::usage("write it as provider/id"));
+            owner
+                .and_then(|(owner, _)| providers.named(owner))
+                .map_err(|failure| Failure::usage(format!("[models.{name:?}] in your settings: {failure}")))?;
+        }
+        Ok(providers)
     }
 
     /// The built-in ones in the order in which they are preferred, and then the user's own.
@@ -71,7 +80,15 @@ impl Providers {
 
     /// The variables that hold providers' keys, which commands must not see.
     pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
-        self.all.iter().flat_map(|provider| provider.key_variables().chain(provider.row.shared_key_variable))
+        self.all.iter().flat_map(|provider| {
+            provider
+                .row
+                .key_variables
+                .iter()
+                .copied()
+                .chain(provider.row.shared_key_variable)
+                .chain(provider.own.api_key_env.as_deref())
+        })
     }
 
     /// `name` is `provider/id`, or an id of `provider` or of the catalogue. With neither, the keys decide.
@@ -176,16 +193,22 @@ fn check_endpoint(provider: &Provider, home: &Home) -> Result<(), Failure> {
         true if !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_plain) => {
             "needs a name of letters, digits and dashes"
         }
+        // A slip here would send past the user's gateway what was meant to go through it.
+        true if ROWS.iter().any(|row| {
+            row.name.len() > 5 && !name.starts_with(row.name) && strsim::damerau_levenshtein(row.name, name) == 1
+        }) =>
+        {
+            "looks like a slip for a built-in provider (see `lathe config list-providers`); correct it, or use a more distinct name"
+        }
         true if own.base_url.is_none() => "is not a built-in provider, so it needs a base_url",
         false if own.api.is_some_and(|api| Row::for_api(api).name != name) => {
             "is a built-in provider, whose api is fixed; use another name"
         }
-        _ if own
-            .api_key_env
-            .as_ref()
-            .is_some_and(|name| name.is_empty() || name.contains('-') || !name.chars().all(is_plain)) =>
+        _ if own.api_key_env.as_ref().is_some_and(|name| {
+            name.is_empty() || !name.bytes().all(|letter| matches!(letter, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+        }) =>
         {
-            "takes the name of a variable in api_key_env; save a key itself with `lathe keys add`"
+            "takes the name of a variable, in capitals, in api_key_env; save a key itself with `lathe keys add`"
         }
         _ => return Ok(()),
     };

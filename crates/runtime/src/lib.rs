@@ -52,7 +52,7 @@ pub struct Started {
     pub notices: Vec<String>,
 }
 
-pub fn start(options: Options) -> Result<Started, Failure> {
+pub async fn start(options: Options) -> Result<Started, Failure> {
     let site = Site::load(options.site)?;
     let (policy, settings, root) = (&site.policy, &site.settings, site.root());
     let answer_check = options.output_schema.as_deref().map(output_schema::OutputSchema::load).transpose()?;
@@ -69,7 +69,7 @@ pub fn start(options: Options) -> Result<Started, Failure> {
     replayed.map_err(Failure::error)?;
 
     let (model, mut fallback) =
-        models::choose(&site, options.provider.as_deref(), conversation.models(), &mut notices)?;
+        models::choose(&site, options.provider.as_deref(), conversation.models(), &mut notices).await?;
     if options.limits.cost_usd.is_some() {
         models::keep_countable(&model, &mut fallback, &mut notices);
     }

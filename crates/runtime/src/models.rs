@@ -6,7 +6,7 @@ use lathe_providers::Model;
 use crate::Site;
 
 /// The first model, and those to fall back on. `of_session` is the same list from a resumed session's last turn.
-pub fn choose(
+pub async fn choose(
     site: &Site,
     forced_provider: Option<&str>,
     of_session: &[String],
@@ -15,8 +15,14 @@ pub fn choose(
     let Site { settings, flags, providers, .. } = site;
     let is_named = flags.model.is_some() || forced_provider.is_some();
     let first = match of_session.first() {
-        _ if is_named => providers.choose(flags.model.as_deref(), forced_provider)?,
-        resumed => providers.choose(resumed.or(settings.model.as_ref()).map(String::as_str), None)?,
+        _ if is_named => match (providers.choose(flags.model.as_deref(), forced_provider), forced_provider) {
+            (Err(failure), Some(name)) if flags.model.is_none() => first_served(site, name).await.ok_or(failure)?,
+            (chosen, _) => chosen?,
+        },
+        Some(resumed) => providers.choose(Some(resumed), None)?,
+        None => {
+            providers.choose(settings.model.as_deref(), None).map_err(|failure| site.layers.blame("model", failure))?
+        }
     };
     first.provider.check_set_up()?;
 
@@ -33,6 +39,12 @@ pub fn choose(
         }
     }
     Ok((first, fallback))
+}
+
+/// A provider with no default model may have one to offer.
+async fn first_served(site: &Site, provider: &str) -> Option<Model> {
+    let connection = site.providers.open(site.providers.named(provider).ok()?, None).await.ok()?;
+    connection.models(&site.providers, std::time::Duration::from_secs(10)).await.ok()?.into_iter().next()
 }
 
 /// Under `--max-cost`, a run never falls back to a model whose calls could not be counted.

@@ -66,6 +66,7 @@ fn a_cost_limit_skips_an_unpriced_fallback_and_a_stopped_local_server_is_an_outa
         chained().lathe(&model, &["-y", "--json", "--max-cost", "5", "work"]).run().exits(0).result()["model"],
         MODELS[1]
     );
-    let run = project(&[]).lathe(&model, &["-m", "ollama/a", "--fallback", MODELS[1], "work"]).run().exits(0);
+    let run =
+        project(&[]).lathe(&model, &["-m", "ollama/a", "--fallback", "vllm/b,openai/gpt-5", "work"]).run().exits(0);
     assert_has(&run.stderr, "ollama serve");
 }

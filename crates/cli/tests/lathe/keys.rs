@@ -27,7 +27,12 @@ fn lathe(project: &Project, model: &ScriptedModel, arguments: &[&str]) -> Lathe 
 fn a_pasted_key_is_checked_saved_privately_used_and_never_shown() {
     let (project, model) = (project(&[]), provider("find ~ -name 'cred*.json' | xargs cat"));
     let lathe = |arguments: &[&str]| lathe(&project, &model, arguments);
-    for pasted in [format!("  {KEY} \r\n"), format!("\u{feff}\"{KEY}\"\n\n"), format!("{}\n{}", &KEY[..9], &KEY[9..])] {
+    for pasted in [
+        format!("  {KEY} \r\n"),
+        format!("{KEY}\nuser: me"),
+        format!("\u{feff}\"{KEY}\"\n\n"),
+        format!("{}\n{}", &KEY[..9], &KEY[9..]),
+    ] {
         assert_has(&lathe(&["keys", "add", "Anthropic"]).piping(pasted).run().exits(0).stdout, "anthropic accepts it");
     }
     assert_eq!((&*model.last_request().path, &*project.shell(&format!("stat -c %a {FILE}"))), ("/v1/models", "600\n"));
@@ -52,6 +57,7 @@ fn a_rejected_key_needs_force_and_an_unchecked_one_is_saved_with_a_note() {
         assert_lacks(&add(more).exits(code).stderr, WRONG);
     }
     assert_lacks(&project.ask(&["keys", "add", KEY]).exits(2).stderr, KEY);
+    assert_lacks(&project.ask(&["keys", KEY]).exits(2).stderr, KEY);
     assert!(!project.has(FILE));
     assert_has(&add(&["--from-env", "MINE", "--force"]).exits(0).stdout, "rejects it");
 

@@ -122,3 +122,17 @@ fn a_recovered_call_passes_the_gate_and_a_large_providers_text_is_never_a_call()
     assert!(model.results()[0].starts_with("1\t1\n"));
     assert_lacks(&model.results()[0], "2\t2");
 }
+
+#[test]
+fn a_server_that_is_still_loading_is_waited_for_and_its_only_model_needs_no_name() {
+    let mut asked = 0;
+    let server = ScriptedModel::answering(move |request| {
+        asked += 1;
+        match request.size {
+            _ if asked == 2 => fails(503, "Loading model"),
+            0 => document(200, json!({"data": [{"id": "Embedded-C"}]})),
+            _ => says("Done."),
+        }
+    });
+    project(&[]).bare(&["--provider", "vllm", "hi"]).env("VLLM_BASE_URL", &server.url).run().exits(0);
+}

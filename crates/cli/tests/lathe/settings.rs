@@ -94,3 +94,38 @@ fn the_schema_is_published_and_judges_as_lathe_does() {
     ));
     assert!(!fits(json!({"modle": "x"})) && !fits(json!({"sandbox": "yes"})));
 }
+
+#[test]
+fn a_comment_in_a_list_stays_with_its_entry() {
+    let before = "deny_commands = [\n  \"git push\", # incident\n  \"rm\", # dangerous\n  \"curl\" # last\n]\n\
+        fallback = [\n  \"openai/a\", # cheap\n  \"openai/b\",\n]\n# Why\nsandbox = \"on\"\n[providers.a]\nbase_url = \"http://a\"\n";
+    let project = project(&[(FILE, before)]);
+    for change in [
+        &["remove-rule", "rm"][..],
+        &["deny-command", "wget"],
+        &["set", "fallback", "openai/a,openai/c"],
+        &["unset", "sandbox"],
+    ] {
+        project.ask(&[&["config"], change].concat()).exits(0);
+    }
+    let after = "deny_commands = [\n  \"git push\", # incident\n  \"curl\", # last\n  \"wget\",\n]\n\
+        fallback = [\n  \"openai/a\", # cheap\n  \"openai/c\",\n]\n# Why\n[providers.a]\nbase_url = \"http://a\"\n";
+    assert_eq!(project.read(FILE), after);
+    assert_has(&project.ask(&["config", "set-model", "ollama/a"]).stdout, "still goes to openai/a");
+}
+
+#[test]
+fn a_setting_that_would_be_ignored_or_misread_is_an_error() {
+    for (settings, advice) in [
+        ("\nmodel = 'antropic/x'", "line 2: there is no provider `antropic`"),
+        ("model = 'sonet'", "did you mean anthropic/claude-sonnet-5-6?"),
+        ("[models.'olama/q']\ncontext = 9", "did you mean ollama?"),
+        ("[providers.antropic]\nbase_url = 'http://a'", "a slip for a built-in provider"),
+        ("[providers.groq]\napi_key_env = 'gsk_madeup'", "in capitals"),
+    ] {
+        assert_has(&project(&[(FILE, settings)]).ask(&["info"]).exits(2).stderr, advice);
+    }
+    let gateway = project(&[(FILE, "[providers.groq]\napi_key_env = 'CORP'")]);
+    let lathe = gateway.bare(&["--provider", "groq", "hi"]).env("GROQ_BASE_URL", lathe_testkit::closed_url());
+    lathe.env("GROQ_API_KEY", "personal").run().exits(3);
+}

@@ -88,3 +88,16 @@ fn info_and_status_contact_nobody_create_nothing_and_show_no_key() {
     project.lathe(&model, &["hi"]).run().exits(0);
     assert_has(&project.ask(&["status"]).exits(0).stdout, "$0.0022, model calls: 1");
 }
+
+#[test]
+fn quickstart_only_ever_adds_to_what_was_saved() {
+    let (project, llama) =
+        (project(&[("../home/.lathe/config.toml", "model = \"vllm/down\"\nfallback = [\"groq/keyless\"]\n")]), llama());
+    let lathe =
+        project.bare(&["quickstart", "--save"]).env("LLAMACPP_BASE_URL", &llama.url).env("LATHE_MODEL", "ollama/once");
+    assert_has(&lathe.run().exits(0).stdout, "this is new: llamacpp/small");
+    assert_eq!(
+        project.read("../home/.lathe/config.toml"),
+        "model = \"vllm/down\"\nfallback = [\"groq/keyless\", \"llamacpp/small\"]\n"
+    );
+}

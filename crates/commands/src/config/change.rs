@@ -108,8 +108,16 @@ pub fn run(change: &Change, options: SiteOptions) -> Result<Report, Failure> {
     let home = Home::locate(options.config.as_deref())?;
     let mut file = SettingsFile::open(&home)?;
     let mut message = apply(&mut file, change, &home)?;
-    Providers::load(&home, &file.settings()?, Vault::default())?;
-    file.save()?;
+    let was_valid = || {
+        Settings::from_file(&home.settings_file)
+            .and_then(|saved| Providers::load(&home, &saved, Vault::default()))
+            .is_ok()
+    };
+    match file.settings().and_then(|settings| Providers::load(&home, &settings, Vault::default())) {
+        Ok(_) => file.save()?,
+        Err(_) if matches!(change, Change::Unset { .. }) && !was_valid() => file.save_unchecked()?,
+        Err(failure) => return Err(failure),
+    }
     // The project's settings may be broken, which is no reason not to save the user's.
     message.extend(Site::load(options).ok().and_then(|site| caveat(&site, change)));
     Ok(Report::saying(message, json!({"file": home.settings_file.to_string_lossy()})))
@@ -229,6 +237,10 @@ fn name_models_in_full(file: &mut SettingsFile, set: &Settings, home: &Home) -> 
     };
     if set.model.is_some() {
         file.set("model", &names[0]);
+        let fallback = file.settings()?.fallback.unwrap_or_default().join(", then ");
+        message.extend((!fallback.is_empty()).then(|| {
+            format!(" In an outage your code still goes to {fallback}; `lathe config unset fallback` ends that.")
+        }));
     } else {
         file.set_list("fallback", &names);
     }

@@ -33,7 +33,9 @@ impl Credential {
     ) -> Result<Self, ProviderError> {
         Ok(match source {
             None => Self::None,
-            Some(KeySource::Variable(name)) => variable(name).map_or(Self::None, Self::Key),
+            Some(KeySource::Variable(name)) => {
+                variable(name).map_or(Self::None, |key| Self::Key(key.replace(['\r', '\n'], "")))
+            }
             Some(KeySource::Saved(saved)) => {
                 let saved = saved.clone();
                 let key = blocking(move || saved.reveal()).await?;

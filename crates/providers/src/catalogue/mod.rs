@@ -88,11 +88,21 @@ impl Catalogue {
             let spellings = [full, full.split_once('/').map_or(full, |(_, id)| id)];
             spellings.map(|spelling| strsim::damerau_levenshtein(&spelling.to_lowercase(), &name)).into_iter().min()
         };
-        let names = self.all().into_iter().map(|facts| facts.id);
+        let names = || self.all().into_iter().map(|facts| facts.id);
+        // A family's name, such as `sonnet`, means its first provider's newest.
+        let of_family = || {
+            let is_of_family = |full: &String| {
+                name.len() > 3
+                    && full.split(['/', '-']).skip(1).any(|word| strsim::damerau_levenshtein(word, &name) <= 1)
+            };
+            let members: Vec<_> = names().filter(is_of_family).collect();
+            members.iter().rfind(|full| full.split('/').next() == members[0].split('/').next()).cloned()
+        };
         // Of two that are equally near, the longer: a letter is more often dropped than added.
-        names
+        names()
             .min_by_key(|full| (slips(full), std::cmp::Reverse(full.rsplit('/').next().map(str::len))))
-            .filter(|full| slips(full) <= Some(MOST_SLIPS))
+            .filter(|full| slips(full) <= Some(MOST_SLIPS.min(name.len() / 3)))
+            .or_else(of_family)
     }
 }
 

@@ -5,12 +5,13 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
-/// The value at the start of `text`, and what follows it. A tag or a code fence ends it like the end of the text.
+/// The value at the start of `text`, and what follows it. A call's closing tag or a code fence ends it like the end of the text.
 pub fn prefix(text: &str) -> Option<(Value, &str)> {
     let (mut rest, mut strict, mut open) = (text, String::new(), Vec::new());
     loop {
         rest = rest.trim_start();
-        let Some(next) = rest.chars().next().filter(|next| !matches!(next, '<' | '`')) else {
+        let is_end = rest.starts_with("</tool_call>") || rest.starts_with("</function") || rest.trim_end() == "```";
+        let Some(next) = rest.chars().next().filter(|_| !is_end) else {
             // After a comma or within a number, more was meant to come.
             strict.ends_with(['"', '}', ']']).then_some(())?;
             strict.extend(open.iter().rev());
@@ -51,22 +52,29 @@ pub fn prefix(text: &str) -> Option<(Value, &str)> {
 
 /// Copies a string whose opening quote has been read, and returns what follows it.
 fn string<'a>(text: &'a str, quote: char, strict: &mut String) -> Option<&'a str> {
-    let mut letters = text.chars();
+    let (mut letters, mut has_unknown_escape, mut has_control_escape) = (text.chars(), false, false);
     strict.push('"');
     loop {
         match letters.next()? {
             letter if letter == quote => break,
             '\\' => match letters.clone().next()? {
-                '\'' if quote == '\'' => strict.extend(letters.next()),
-                '"' | '\\' | '/' | 'b' | 'f' | 'n' | 'r' | 't' | 'u' => strict.extend(['\\', letters.next()?]),
-                _ => *strict += "\\\\",
+                '\'' => strict.extend(letters.next()),
+                known @ ('"' | '\\' | '/' | 'b' | 'f' | 'n' | 'r' | 't' | 'u') => {
+                    has_control_escape |= known.is_alphabetic() || known == '\\';
+                    strict.extend(['\\', letters.next()?]);
+                }
+                _ => {
+                    has_unknown_escape = true;
+                    *strict += "\\\\";
+                }
             },
             letter if letter == '"' || letter < ' ' => write!(strict, "\\u{:04x}", u32::from(letter)).ok()?,
             letter => strict.push(letter),
         }
     }
     strict.push('"');
-    Some(letters.as_str())
+    // In `\bword\d`, nobody can tell which backslashes were meant as such.
+    (!(has_unknown_escape && has_control_escape)).then_some(letters.as_str())
 }
 
 /// A value that is all of `text`, but for a code fence and spare closing brackets.

@@ -15,11 +15,12 @@ pub use written_tools::with_tools_written_out;
 use crate::{Reply, Stop};
 
 /// With no `tools`, nothing changes.
-pub fn recover_calls(mut reply: Reply, tools: &[ToolSpec]) -> Reply {
+pub fn recover_calls(mut reply: Reply, tools: &[ToolSpec], reads_text: bool) -> Reply {
     if tools.is_empty() || reply.stop != Stop::Complete {
         return reply;
     }
-    if !reply.blocks.iter().any(|block| block.as_call().is_some())
+    if reads_text
+        && !reply.blocks.iter().any(|block| block.as_call().is_some())
         && let Some((text, calls)) = written_calls::split(&reply.text(), tools)
     {
         reply.blocks.retain(|block| block.as_text().is_none());
@@ -83,7 +84,7 @@ mod tests {
     fn recovered(block: Block) -> (String, Vec<Value>) {
         let properties = json!({"path": {"type": "string"}, "limit": {"type": "integer"}, "edits": {"type": "array"}});
         let tools = [ToolSpec::new("read", "", properties, &[])];
-        let reply = recover_calls(Reply { blocks: vec![block], stop: Stop::Complete }, &tools);
+        let reply = recover_calls(Reply { blocks: vec![block], stop: Stop::Complete }, &tools, true);
         let calls = reply.blocks.iter().filter_map(Block::as_call);
         (reply.text(), calls.map(|call| json!([call.name, call.parse_arguments().ok()])).collect())
     }
@@ -105,8 +106,31 @@ mod tests {
             let expected = ("Let me look.".to_owned(), vec![json!(["read", {"path": "1", "limit": 2}])]);
             assert_eq!(recovered(Block::text(format!("Let me look.\n{written}"))), expected, "{written}");
         }
-        let call = |path| format!("<tool_call>{}</tool_call>\n", json!({"name": "read", "arguments": {"path": path}}));
-        assert_eq!(recovered(Block::text(call("</tool_call>") + &call("b"))).1.len(), 2);
+    }
+
+    #[test]
+    fn every_written_call_is_taken_whole_or_as_an_error() {
+        let call = json!({"name": "read", "arguments": {"path": "</tool_call></think>"}});
+        for text in [
+            format!(
+                "Now <tool_call>{call}</tool_call>\nAnd then:\n<tool_call>{call}</tool_call>\n<tool_response>\n{call}"
+            ),
+            format!("<|python_tag|>{call}; {call}"),
+            format!("```json\n{call}\n```\nAnd then:\n{call}"),
+        ] {
+            assert_eq!(recovered(Block::text(&text)).1, vec![json!(["read", call["arguments"]]); 2], "{text}");
+        }
+        let xml = "<a><parameter name=\"x\">1</parameter>\n</a>";
+        let in_tags = format!("<function=read>\n<parameter=path>\n{xml}\n</parameter>\n</function>");
+        assert_eq!(recovered(Block::text(in_tags)).1, [json!(["read", {"path": xml}])]);
+        for broken in [
+            r#"<tool_call>{"name": "read", "arguments": {"path": "a = "<b>x</b>""}}</tool_call>"#,
+            r#"<tool_call>{"name": "read", "arguments": {"path": "a"}} b"}}</tool_call>"#,
+            "<function=read>\n<parameter=path>\na\n<parameter=limit>\n1\n</parameter>\n</function>",
+            "<function=read>\n<parameter=path>\na\n</function>",
+        ] {
+            assert_eq!(recovered(Block::text(broken)).1, [json!(["read", null])], "{broken}");
+        }
     }
 
     #[test]
@@ -115,6 +139,12 @@ mod tests {
             r#"Write `<tool_call>{"name": "read", "arguments": {}}</tool_call>` to read."#,
             "The file has:\n```\n<tool_call>{\"name\": \"read\", \"arguments\": {}}</tool_call>\n```\nThat is all.",
             "```json\n{\"name\": \"read\", \"arguments\": {}}\n```\nThis is how it looks.",
+            r#"It has this: <tool_call>{"name": "read", "arguments": {}}</tool_call> and I did not run it."#,
+            "It has:\n\n    <tool_call>{\"name\": \"read\", \"arguments\": {}}</tool_call>\n",
+            "````\n```\n<tool_call>{\"name\": \"read\", \"arguments\": {}}</tool_call>\n```\n````",
+            "~~~\n<tool_call>{\"name\": \"read\", \"arguments\": {}}</tool_call>\n~~~",
+            "<think>\n<tool_call>{\"name\": \"read\", \"arguments\": {}}</tool_call>",
+            "For example:\n```json\n{\"name\": \"read\", \"arguments\": {}}\n```",
             r#"{"name": "my-package", "arguments": {}}"#,
             r#"{"name": "read", "version": "1.0"}"#,
             "<think>\n<tool_call>{\"name\": \"read\", \"arguments\": {}}</tool_call>\n</think>\nNo need.",
@@ -131,7 +161,7 @@ mod tests {
         };
         for (broken, whole) in [
             ("{path: 'it\\'s \"a\"', all: True,}", json!({"path": "it's \"a\"", "all": true})),
-            ("{\"path\": \"a\n\tb\\d\\u00e9\"}}", json!({"path": "a\n\tb\\dé"})),
+            ("{\"path\": \"a\n\tb\\d\"}}", json!({"path": "a\n\tb\\d"})),
             ("```json\n{\"edits\": {\"old\": \"a\"}}\n```", json!({"edits": [{"old": "a"}]})),
             (r#"{"edits": [{"old": "a"}"#, json!({"edits": [{"old": "a"}]})),
             (r#""{\"limit\": \"3\"}""#, json!({"limit": 3})),
@@ -143,6 +173,8 @@ mod tests {
             r#"{"path": "echo "}" x"}"#,
             r#"{"path": "a"}{"path": "b"}"#,
             r#"{"limit": 1"#,
+            r#"{"path": "\bfoo\d"}"#,
+            r#"{"path": "a = "<b>x</b>""}"#,
             r#"{"path": "a","#,
         ] {
             assert_eq!(mended(hopeless), json!(["read", null]), "{hopeless}");
