@@ -10,6 +10,8 @@ use lathe_protocol::{
     ToolSpec,
 };
 
+use crate::context::abridge;
+use crate::context::policy::{longest_result, room};
 use crate::repeats::Stuck;
 use crate::toolbox::Prepared;
 use crate::turn::Turn;
@@ -66,6 +68,7 @@ impl Turn<'_> {
 
         let conversation = &self.session.conversation;
         let mut news: Vec<_> = conversation.news(self.setup.briefing.reached(&afterwards.reached)).collect();
+        news.extend(self.setup.keeper.news().iter().map(|text| Record::Message(Message::note(text))));
         if !afterwards.loaded.is_empty() {
             news.push(Record::Message(Message::ToolsAdded(afterwards.loaded)));
         }
@@ -159,7 +162,8 @@ impl Turn<'_> {
             if decision.only_reads { Kind::Reads } else { Kind::Changes },
             decided(&name, &subject, true, by, &decision.reason),
         );
-        let grant = Grant { decision, cancel: self.control.cancel.clone() };
+        let grant =
+            Grant { decision, cancel: self.control.cancel.clone(), messages: self.control.messages.subscribe() };
         Ok(Admitted { call, work: async move { (action.run)(grant).await }.boxed(), kind, decision: record })
     }
 
@@ -168,7 +172,7 @@ impl Turn<'_> {
         self.session.record(batch.iter_mut().filter_map(|admitted| admitted.decision.take()).collect())?;
         let mut runs = Vec::new();
         for Admitted { call, work, kind, .. } in batch {
-            let arguments = call.parse_arguments().map_or_else(|_| call.arguments.clone().into(), Into::into);
+            let arguments = call.arguments_as_value();
             self.control.progress(Progress::ToolCallRequest {
                 call_id: call.id.clone(),
                 name: call.name.clone(),
@@ -190,7 +194,8 @@ impl Turn<'_> {
         outcome: Outcome,
         afterwards: &mut Afterwards,
     ) -> Result<(), Failure> {
-        let Outcome { text, image, is_error, seen, notices } = outcome;
+        let Outcome { text, image, is_error, seen, is_output, plan, notices } = outcome;
+        let as_record = if matches!(kind, Kind::Changes) { Record::FileWritten } else { Record::FileSeen };
         let mut text = self.setup.keeper.mask(text);
         notices.into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
         match kind {
@@ -217,9 +222,15 @@ impl Turn<'_> {
             None => {}
         }
         let result = ToolResult { call_id: call.id.clone(), text, image, is_error };
-        let files = seen.into_iter().map(Record::FileSeen);
-        self.session.record(files.chain([Record::Message(Message::ToolResult(result.clone()))]).collect())?;
-        self.control.emit(Event::ToolResult(result));
+        let mut records: Vec<_> = seen.into_iter().map(as_record).chain(plan.clone().map(Record::Plan)).collect();
+        let conversation = &self.session.conversation;
+        let (longest, number) =
+            (longest_result(room(&conversation.gauge, self.window())), conversation.next + records.len() as u64);
+        let (record, shown) = abridge::record(conversation, call, result, is_output, longest, number);
+        records.push(record);
+        self.session.record(records)?;
+        plan.into_iter().for_each(|items| self.control.progress(Progress::Plan { items }));
+        self.control.emit(Event::ToolResult(shown));
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use lathe_protocol::{ApprovalRequest, Event, Failure, Progress};
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 pub struct Control {
@@ -13,11 +13,21 @@ pub struct Control {
     pub cancel: CancellationToken,
     reason: OnceLock<Failure>,
     question: Mutex<Option<(String, oneshot::Sender<bool>)>>,
+    no_answers: CancellationToken,
+    /// What the user has said since the last step.
+    pub messages: watch::Sender<Vec<String>>,
 }
 
 impl Control {
     pub fn new(events: UnboundedSender<Event>) -> Self {
-        Self { events, cancel: CancellationToken::new(), reason: OnceLock::new(), question: Mutex::default() }
+        Self {
+            events,
+            cancel: CancellationToken::new(),
+            reason: OnceLock::new(),
+            question: Mutex::default(),
+            no_answers: CancellationToken::new(),
+            messages: watch::Sender::default(),
+        }
     }
 
     pub fn emit(&self, event: Event) {
@@ -47,8 +57,27 @@ impl Control {
     pub async fn ask(&self, request: ApprovalRequest) -> Result<bool, Failure> {
         let (answer, answered) = oneshot::channel();
         *self.question.lock().unwrap_or_else(PoisonError::into_inner) = Some((request.call_id.clone(), answer));
-        self.emit(Event::Approval(request));
-        Ok(self.interruptible(answered).await?.unwrap_or(false))
+        let call_id = request.call_id.clone();
+        self.progress(Progress::ApprovalRequest(request));
+        let answer = async {
+            tokio::select! {
+                biased;
+                answer = answered => answer == Ok(true),
+                () = self.no_answers.cancelled() => false,
+            }
+        };
+        let approved = self.interruptible(answer).await?;
+        self.check()?;
+        self.progress(Progress::ApprovalAnswered { call_id, approved });
+        Ok(approved)
+    }
+
+    pub fn stop_asking(&self) {
+        self.no_answers.cancel();
+    }
+
+    pub fn deliver(&self, message: String) {
+        self.messages.send_modify(|messages| messages.push(message));
     }
 
     pub fn answer(&self, call_id: &str, approved: bool) {

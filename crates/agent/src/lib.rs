@@ -5,8 +5,8 @@
 //! - every call passes the gate, and every call gets a result, however the turn ends;
 //! - each request begins with the one before, until a record says that the prefix changes.
 
-mod cache;
 mod calls;
+mod context;
 mod control;
 mod conversation;
 mod meter;
@@ -22,12 +22,13 @@ use std::path::PathBuf;
 use std::pin::pin;
 
 use lathe_policy::{Disk, Policy};
-use lathe_protocol::{BenchmarkProfile, Brief, Event, Failure, Operation, Reasoning};
+use lathe_protocol::{BenchmarkProfile, Brief, Event, Failure, Operation, Part, Prompt, Reasoning};
 use lathe_providers::Chain;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
-pub use conversation::Conversation;
+pub use context::breakdown::Breakdown;
+pub use conversation::{Conversation, full_at};
 pub use meter::Limits;
 pub use session::{Journal, Session};
 pub use tool::{Action, Grant, Outcome, Tool, parse_arguments};
@@ -60,6 +61,12 @@ pub trait Keeper: Send + Sync {
     /// A tool's output, as the model may see it.
     fn mask(&self, output: String) -> String;
 
+    /// What has happened in the background since it was last asked.
+    fn news(&self) -> Vec<String>;
+
+    /// The commands that run in the background, a line each.
+    fn running(&self) -> Vec<String>;
+
     fn end_turn(&self) -> TurnEnd;
 }
 
@@ -82,8 +89,11 @@ pub struct Setup {
     pub answer_check: Option<Box<dyn AnswerCheck>>,
     pub reasoning: Reasoning,
     pub limits: Limits,
-    /// Whether anybody will answer an [`Event::Approval`].
+    /// Whether anybody will answer an approval request.
     pub can_ask: bool,
+    pub is_job: bool,
+    /// Stored with each turn, for whoever builds this again to resume it.
+    pub terms: Value,
 }
 
 pub struct Agent {
@@ -92,28 +102,43 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// Runs a turn for each prompt, until the front end drops its sender.
+    /// Runs a turn for each prompt, until the front end closes, or drops its sender.
     pub async fn serve(mut self, mut operations: UnboundedReceiver<Operation>, events: UnboundedSender<Event>) {
-        let mut prompts = VecDeque::new();
+        // `None` resumes the last turn.
+        let (mut prompts, mut is_closed) = (VecDeque::<Option<Prompt>>::new(), false);
         loop {
             let Some(prompt) = prompts.pop_front() else {
-                match operations.recv().await {
-                    Some(Operation::Prompt(prompt)) => prompts.push_back(prompt),
-                    Some(_) => {}
-                    None => return,
+                match if is_closed { None } else { operations.recv().await } {
+                    Some(Operation::Prompt(prompt)) => prompts.push_back(Some(prompt)),
+                    Some(Operation::Message(text)) => {
+                        prompts.push_back(Some(Prompt { parts: vec![Part::Text(text)], ..Prompt::default() }))
+                    }
+                    Some(Operation::Resume) => prompts.push_back(None),
+                    Some(Operation::Interrupt(_) | Operation::Answer { .. }) => {}
+                    Some(Operation::Close { .. }) | None => return,
                 }
                 continue;
             };
             let control = Control::new(events.clone());
+            if is_closed {
+                control.stop_asking();
+            }
             let mut turn = pin!(turn::run(&self.setup, &mut self.session, &control, prompt));
             let mut connected = true;
             let result = loop {
                 tokio::select! {
                     biased;
                     operation = operations.recv(), if connected => match operation {
-                        Some(Operation::Prompt(prompt)) => prompts.push_back(prompt),
+                        Some(Operation::Prompt(prompt)) => prompts.push_back(Some(prompt)),
+                        Some(Operation::Resume) => {}
+                        Some(Operation::Message(text)) => control.deliver(text),
                         Some(Operation::Interrupt(reason)) => control.interrupt(reason),
                         Some(Operation::Answer { call_id, approved }) => control.answer(&call_id, approved),
+                        Some(Operation::Close { drops_queue }) => {
+                            is_closed = true;
+                            prompts.retain(|_| !drops_queue);
+                            control.stop_asking();
+                        }
                         None => {
                             connected = false;
                             control.interrupt(Failure::error("the front end went away"));

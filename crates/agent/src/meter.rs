@@ -1,8 +1,12 @@
 //! What a turn has spent, against what it may.
 
 use lathe_protocol::{Exit, Failure, ModelCall, Usage, UsageReport};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default)]
+use crate::conversation::Spent;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Limits {
     pub steps: Option<u64>,
     pub cost_usd: Option<f64>,
@@ -16,8 +20,8 @@ pub struct Meter {
     usage: Usage,
     /// Of the calls whose cost is known.
     cost_usd: f64,
-    /// Of the calls for which the provider reported no usage. It counts towards the limit, and is never shown.
-    estimated_usd: f64,
+    /// It counts only towards the limit: an estimate for calls with no reported usage, and what an earlier run spent.
+    unshown_usd: f64,
     /// A model with no known price has been used, or a whole reply had no usage.
     is_unknown: bool,
     conversation_tokens: u64,
@@ -25,8 +29,15 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(limits: Limits, conversation_tokens: u64) -> Self {
-        Self { limits, conversation_tokens, ..Self::default() }
+    /// `earlier` is what the turn had spent before it was cut short.
+    pub fn new(limits: Limits, conversation_tokens: u64, earlier: Spent) -> Self {
+        Self {
+            limits,
+            conversation_tokens,
+            unshown_usd: earlier.cost_usd,
+            new_tokens: earlier.tokens,
+            ..Self::default()
+        }
     }
 
     /// For every attempt, since failed ones are billed too.
@@ -34,7 +45,7 @@ impl Meter {
         self.usage += call.usage;
         match call.cost_usd {
             Some(cost) => self.cost_usd += cost,
-            None => self.estimated_usd += estimate_usd.unwrap_or(0.0),
+            None => self.unshown_usd += estimate_usd.unwrap_or(0.0),
         }
         self.is_unknown |= call.cost_usd.is_none() && (estimate_usd.is_none() || call.error.is_none());
     }
@@ -45,9 +56,14 @@ impl Meter {
         self.conversation_tokens = usage.total();
     }
 
+    /// After masking or compaction, what is added is counted from the smaller size.
+    pub fn shrink(&mut self, tokens: u64) {
+        self.conversation_tokens = self.conversation_tokens.saturating_sub(tokens);
+    }
+
     pub fn check(&self) -> Result<(), Failure> {
         let reached = |message| Err(Failure::new(Exit::CostLimit, message));
-        let spent = self.cost_usd + self.estimated_usd;
+        let spent = self.cost_usd + self.unshown_usd;
         match (self.limits.cost_usd, self.limits.tokens) {
             (Some(limit), _) if spent >= limit => {
                 reached(format!("spent ${spent:.4}, which reaches --max-cost {limit}"))

@@ -8,8 +8,12 @@ use lathe_protocol::{
 };
 use lathe_providers::{Call, Client, ErrorKind, Model, ProviderError, Reply, Request, Stop};
 
-use crate::cache::explain;
+use crate::conversation::cache::explain;
 use crate::turn::Turn;
+
+/// Of one request. Each makes the conversation smaller than the one before.
+const MOST_OVERFLOWS: u32 = 4;
+const SMALLEST_GUESSED_WINDOW: u64 = 4096;
 
 impl<'a> Turn<'a> {
     pub fn model(&self) -> &'a Model {
@@ -50,7 +54,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn has_fallback(&self) -> bool {
+    pub fn has_fallback(&self) -> bool {
         self.setup.models.has(self.link + 1)
     }
 
@@ -67,7 +71,10 @@ impl<'a> Turn<'a> {
     }
 
     async fn ask(&mut self, client: &'a Client) -> Result<Result<Reply, ProviderError>, Failure> {
-        let mut call = self.new_call(client);
+        if let Err(error) = self.make_room(client, 0).await? {
+            return Ok(Err(error));
+        }
+        let (mut call, mut overflows) = (self.new_call(client), 0);
         loop {
             self.control.check()?;
             self.control.progress(Progress::AssistantStart { step: self.step });
@@ -76,12 +83,23 @@ impl<'a> Turn<'a> {
                 Ok(Ok(reply)) => return self.accept(reply, &call).map(Ok),
                 Ok(Err(error)) => error,
                 Err(interruption) => {
-                    self.record_failure(&call, &interruption.message)?;
+                    self.record_failure(&call, &interruption.message, None)?;
                     return Err(interruption);
                 }
             };
-            self.record_failure(&call, &error.message)?;
-            let delay = if self.mend(client, &error)? {
+            let is_overflow = error.kind == ErrorKind::Overflow;
+            self.record_failure(&call, &error.message, is_overflow.then(|| self.window_shown_by(&error)).flatten())?;
+            overflows += u32::from(is_overflow);
+            let is_for_images = error.is_about_bytes() && self.session.conversation.has_images();
+            let has_shrunk = match is_overflow && !is_for_images && overflows <= MOST_OVERFLOWS {
+                true => self.make_room(client, overflows).await?,
+                false => Ok(false),
+            };
+            let has_shrunk = match has_shrunk {
+                Ok(has_shrunk) => has_shrunk,
+                Err(error) => return Ok(Err(error)),
+            };
+            let delay = if has_shrunk || self.mend(client, &error)? {
                 call = self.new_call(client);
                 Some(Duration::ZERO)
             } else {
@@ -93,6 +111,13 @@ impl<'a> Turn<'a> {
             self.meter.check()?;
             self.control.interruptible(tokio::time::sleep(delay)).await?;
         }
+    }
+
+    /// If the error does not name it and nothing else does, it is a little below what was sent.
+    fn window_shown_by(&self, overflow: &ProviderError) -> Option<u64> {
+        let guess = || (self.session.conversation.gauge.tokens() / 10 * 9).max(SMALLEST_GUESSED_WINDOW);
+        let is_unknown = self.model().context_window().is_none() && !overflow.is_about_bytes();
+        overflow.named_window().or_else(|| is_unknown.then(guess))
     }
 
     fn new_call(&self, client: &'a Client) -> Call<'a> {
@@ -111,7 +136,7 @@ impl<'a> Turn<'a> {
     fn accept(&mut self, mut reply: Reply, call: &Call<'_>) -> Result<Reply, Failure> {
         if let Stop::Refused(reason) = &reply.stop {
             let failure = Failure::error(format!("the model declined to answer: {reason}"));
-            self.record_failure(call, &failure.message)?;
+            self.record_failure(call, &failure.message, None)?;
             return Err(failure);
         }
         self.session.conversation.make_call_ids_unique(&mut reply.blocks);
@@ -125,7 +150,10 @@ impl<'a> Turn<'a> {
 
         let is_kept = !text.trim().is_empty() || !calls.is_empty() || reply.stop == Stop::Paused;
         self.control.progress(Progress::AssistantDone { text });
-        let mut records = vec![self.charge(call.record(None), estimate)];
+        let mut records = vec![self.charge(
+            ModelCall { window: self.window(), is_cut: reply.stop != Stop::Complete, ..call.record(None) },
+            estimate,
+        )];
         records.extend(is_kept.then(|| Record::Message(Message::Assistant(reply.blocks.clone()))));
         self.session.record(records)?;
         Ok(reply)
@@ -134,8 +162,9 @@ impl<'a> Turn<'a> {
     /// Some local servers cut a request to fit their window, and show it only in their count.
     fn notice_truncation(&mut self, counted: u64, estimated: u64) {
         let is_short = counted > 0 && counted * 5 < estimated * 2;
-        let may_cut = self.model().facts().is_none() && !self.session.conversation.has_images();
-        if is_short && may_cut && !std::mem::replace(&mut self.told_of_truncation, true) {
+        let may_cut = || self.model().facts().is_none() && !self.session.conversation.has_images();
+        if is_short && !self.told_of_truncation && may_cut() {
+            self.told_of_truncation = true;
             self.control.emit(Event::Notice(format!(
                 "the server counted {counted} tokens of about {estimated}, so it has probably truncated the request; \
                  raise its context size, or for Ollama use -m ollama/MODEL and a current version"
@@ -143,21 +172,23 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn record_failure(&mut self, call: &Call<'_>, message: &str) -> Result<(), Failure> {
-        let unsent = call.estimated_prompt_tokens().saturating_sub(self.session.conversation.tokens);
-        let estimate = Usage { uncached: unsent, cache_read: self.session.conversation.tokens, ..Usage::default() };
-        let record = self.charge(call.record(Some(message.to_owned())), estimate);
+    fn record_failure(&mut self, call: &Call<'_>, message: &str, window: Option<u64>) -> Result<(), Failure> {
+        let unsent = call.estimated_prompt_tokens().saturating_sub(self.session.conversation.gauge.billed_tokens);
+        let estimate =
+            Usage { uncached: unsent, cache_read: self.session.conversation.gauge.billed_tokens, ..Usage::default() };
+        let record = self.charge(ModelCall { window, ..call.record(Some(message.to_owned())) }, estimate);
         self.session.record(vec![record])
     }
 
     /// `estimate` stands in for a usage that the provider has not reported, against the limit only.
-    fn charge(&mut self, mut call: ModelCall, estimate: Usage) -> Record {
+    pub fn charge(&mut self, mut call: ModelCall, estimate: Usage) -> Record {
         self.meter.charge(&call, self.model().cost_usd(estimate));
         if call.error.is_none() || call.usage.total() > 0 {
             self.control.progress(Progress::Usage(UsageReport::new(call.usage, call.cost_usd)));
         }
-        call.cache_miss =
-            call.error.is_none().then(|| self.session.conversation.cache.miss(call.usage, call.at)).flatten();
+        call.cache_miss = (call.error.is_none() && !call.is_summary)
+            .then(|| self.session.conversation.cache.miss(call.usage, call.at))
+            .flatten();
         call.cache_miss.and_then(explain).into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
         Record::ModelCall(ModelCall { budget_used: self.meter.new_tokens, ..call })
     }
@@ -189,7 +220,7 @@ fn failure(error: ProviderError) -> Failure {
     match error.kind {
         ErrorKind::Credentials => Failure::new(Exit::Credentials, error),
         ErrorKind::Overflow => Failure::error(format!(
-            "the conversation does not fit the model ({error}); start a new session, or go on with a larger model (-c -m)"
+            "the conversation does not fit the model, and cannot be made smaller ({error}); send less, start a new session, or go on with a larger model (-c -m)"
         )),
         _ => Failure::error(error),
     }

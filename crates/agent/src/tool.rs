@@ -3,7 +3,7 @@
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use lathe_policy::{Decision, Effect};
-use lathe_protocol::{FileVersion, Image, ToolSpec};
+use lathe_protocol::{FileVersion, Image, PlanItem, ToolSpec};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -34,6 +34,8 @@ impl Action {
 pub struct Grant {
     pub decision: Decision,
     pub cancel: CancellationToken,
+    /// What the user has said meanwhile. It is a reason to end a wait.
+    pub messages: tokio::sync::watch::Receiver<Vec<String>>,
 }
 
 #[derive(Debug, Default)]
@@ -43,6 +45,9 @@ pub struct Outcome {
     pub is_error: bool,
     /// The versions of files that the model now knows.
     pub seen: Vec<FileVersion>,
+    /// It is a command's output, of which a rerun need give only what differs.
+    pub is_output: bool,
+    pub plan: Option<Vec<PlanItem>>,
     /// For the user.
     pub notices: Vec<String>,
 }

@@ -1,11 +1,11 @@
 //! The tools of a run. A few are listed in every request. The rest cost one line each until the model asks for them
 //! with `find_tools`, and can be called through `use_tool` or directly.
 
-use lathe_protocol::{Brief, ToolCall, ToolSpec};
+use lathe_protocol::{Brief, Prefix, ToolCall, ToolSpec};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Action, Tool, parse_arguments};
+use crate::{Action, Briefing, Tool, parse_arguments};
 
 const FIND_TOOLS: &str = "find_tools";
 const USE_TOOL: &str = "use_tool";
@@ -58,6 +58,11 @@ impl Toolbox {
     pub(crate) fn listed(&self) -> Vec<ToolSpec> {
         let own = self.specs(Offer::OnDemand).next().map(|_| own_specs());
         self.specs(Offer::Listed).cloned().chain(own.into_iter().flatten()).collect()
+    }
+
+    /// What a new session's requests begin with.
+    pub fn prefix(&self, model: String, briefing: &dyn Briefing) -> Prefix {
+        Prefix { model, briefs: briefing.standing().into_iter().chain([self.brief()]).collect(), tools: self.listed() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {

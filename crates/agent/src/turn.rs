@@ -8,6 +8,7 @@ use lathe_providers::{Reply, Stop};
 use serde_json::Value;
 
 use crate::control::Control;
+use crate::conversation::Spent;
 use crate::meter::Meter;
 use crate::repeats::Repeats;
 use crate::{Session, Setup, TurnEnd};
@@ -35,13 +36,15 @@ pub struct Turn<'a> {
     continuing: bool,
 }
 
-pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt: Prompt) -> RunResult {
+/// With no prompt, it finishes the last turn.
+pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt: Option<Prompt>) -> RunResult {
+    let earlier = if prompt.is_none() { session.conversation.run.spent } else { Spent::default() };
     let mut turn = Turn {
-        meter: Meter::new(setup.limits, session.conversation.tokens),
+        meter: Meter::new(setup.limits, session.conversation.gauge.billed_tokens, earlier),
         setup,
         session,
         control,
-        step: 0,
+        step: earlier.steps,
         link: 0,
         told_of_truncation: false,
         repeats: Repeats::default(),
@@ -57,15 +60,22 @@ pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt
 }
 
 impl Turn<'_> {
-    async fn work(&mut self, prompt: Prompt) -> Result<(), Failure> {
+    async fn work(&mut self, prompt: Option<Prompt>) -> Result<(), Failure> {
+        let last_words = prompt.is_none().then(|| self.unanswered_reply()).flatten();
         self.begin(prompt)?;
+        // The run may have died with its answer given, and is then not asked for another.
+        if last_words.map(|reply| self.take_answer(&reply)).transpose()? == Some(true) {
+            return Ok(());
+        }
+        self.meter.check()?;
         loop {
+            self.take_messages()?;
             self.step += 1;
             let reply = self.ask_model().await?;
             let calls: Vec<_> = reply.blocks.iter().filter_map(Block::as_call).collect();
             let is_done = calls.is_empty() && self.take_answer(&reply)?;
             self.meter.check()?;
-            if is_done {
+            if is_done && self.control.messages.borrow().is_empty() {
                 return self.check_not_blocked();
             }
             if !calls.is_empty() {
@@ -80,14 +90,31 @@ impl Turn<'_> {
         }
     }
 
-    fn begin(&mut self, prompt: Prompt) -> Result<(), Failure> {
-        let (setup, conversation) = (self.setup, &self.session.conversation);
-        let (model, tools) = (self.model().to_string(), setup.toolbox.listed());
-        let mut briefs = setup.briefing.standing();
-        briefs.push(setup.toolbox.brief());
-        let run_id = uuid::Uuid::new_v4().to_string();
+    /// The last reply, if it has no calls and only lathe's notes have come after it.
+    fn unanswered_reply(&self) -> Option<Reply> {
+        let conversation = &self.session.conversation;
+        let blocks = conversation.messages.iter().rfind(|message| !matches!(message, Message::Note(_)))?.as_reply()?;
+        let stop = if conversation.run.is_mid_reply { Stop::Length } else { Stop::Complete };
+        blocks.iter().all(|block| block.as_call().is_none()).then(|| Reply { blocks: blocks.to_vec(), stop })
+    }
 
-        setup.keeper.begin_turn(if let Some(Part::Text(words)) = prompt.parts.first() { words } else { "" });
+    fn take_messages(&mut self) -> Result<(), Failure> {
+        for text in self.control.messages.send_replace(Vec::new()) {
+            self.session.record(vec![Record::Message(Message::User(vec![Part::Text(text.clone())]))])?;
+            self.control.progress(Progress::UserMessage { text });
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, prompt: Option<Prompt>) -> Result<(), Failure> {
+        let (setup, conversation) = (self.setup, &self.session.conversation);
+        let Prefix { model, mut briefs, tools } = setup.toolbox.prefix(self.model().to_string(), &*setup.briefing);
+        let run_id = uuid::Uuid::new_v4().to_string();
+        let words = match &prompt {
+            Some(prompt) => prompt.parts.first().and_then(Part::as_text),
+            None => conversation.memory.requests.last().map(|request| &*request.words),
+        };
+        setup.keeper.begin_turn(words.unwrap_or_default());
 
         let interrupted = conversation.missing_results().into_iter().map(Message::ToolResult);
         let mut records: Vec<_> = interrupted.map(Record::Message).collect();
@@ -96,6 +123,9 @@ impl Turn<'_> {
             models: setup.models.names(),
             max_cost_usd: setup.limits.cost_usd,
             budget_tokens: setup.limits.tokens,
+            resumes: prompt.is_none(),
+            is_job: setup.is_job,
+            terms: setup.terms.clone(),
         });
         // A tool that is gone stays listed, and the gate refuses it. Only a tool that must be added costs a prefix.
         let (reason, first_briefs) = match &conversation.prefix {
@@ -109,10 +139,14 @@ impl Turn<'_> {
         records.extend(
             reason.map(|reason| Record::Prefix { reason, prefix: Prefix { model, briefs: first_briefs, tools } }),
         );
-        records.push(Record::Message(Message::User(prompt.parts)));
-        records.extend(prompt.attached.into_iter().map(Record::FileSeen));
-        records.extend(conversation.news(briefs));
-        records.extend(setup.answer_check.iter().map(|check| Record::Message(Message::note(&check.instruction()))));
+        let form =
+            setup.answer_check.iter().filter(|_| prompt.is_some()).map(|check| Message::note(&check.instruction()));
+        let form: Vec<_> = form.map(Record::Message).collect();
+        if let Some(Prompt { parts, attached }) = prompt {
+            records.push(Record::Message(Message::User(parts)));
+            records.extend(attached.into_iter().map(Record::FileSeen));
+        }
+        records.extend(conversation.news(briefs).chain(form));
         self.session.record(records)?;
         self.control.progress(Progress::RunStarted {
             run_id,
@@ -181,7 +215,14 @@ impl Turn<'_> {
         let TurnEnd { files_changed, notices } = self.setup.keeper.end_turn();
         notices.into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
         let ended = Record::TurnEnded { status, files_changed: files_changed.clone() };
-        let records = results.into_iter().map(Message::ToolResult).map(Record::Message).chain([ended]);
+        // A message that came too late for this turn is there for the next.
+        let late = self
+            .control
+            .messages
+            .send_replace(Vec::new())
+            .into_iter()
+            .map(|text| Message::User(vec![Part::Text(text)]));
+        let records = results.into_iter().map(Message::ToolResult).chain(late).map(Record::Message).chain([ended]);
         let failure = failure.or(self.session.record_durably(records.collect()).err());
         if let Some(failure) = failure.as_ref().filter(|failure| failure.exit.status() == Status::Error) {
             self.control.progress(Progress::RunError { message: failure.message.clone() });

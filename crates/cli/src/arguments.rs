@@ -8,11 +8,13 @@ use clap::{ArgAction, Parser};
 use lathe_protocol::{Reasoning, VERSION};
 use lathe_runtime::{Limits, Options, Resume, ToolFilter};
 
+use crate::input;
 use crate::site_flags::SiteFlags;
 
 const USAGE: &str = "lathe [OPTIONS] \"PROMPT\"
        COMMAND | lathe [OPTIONS] [\"PROMPT\"]
        lathe run [OPTIONS] \"PROMPT\"
+       lathe resume [OPTIONS] [SESSION]    finish a run that was cut short
        lathe COMMAND [OPTIONS]";
 
 const AFTER_HELP: &str = "Examples:
@@ -37,6 +39,15 @@ pub struct Arguments {
     /// Never ask anything, like `lathe run`
     #[arg(short = 'p', long = "print")]
     pub headless: bool,
+    /// Leave the terminal, and print the job's id; see `lathe jobs`
+    #[arg(long, visible_alias = "bg")]
+    pub background: bool,
+    /// Take prompts, messages and answers as lines of JSON on stdin. It implies --json
+    #[arg(long, conflicts_with = "background")]
+    pub input_json: bool,
+    /// Set for `lathe resume`.
+    #[arg(skip)]
+    pub resumes: bool,
     /// Print the version
     #[arg(short = 'v', short_alias = 'V', long, action = ArgAction::Version)]
     version: (),
@@ -107,7 +118,13 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn into_options(self, can_ask: bool) -> Options {
+    /// Whether questions are put to a person at this terminal.
+    pub fn asks_here(&self) -> bool {
+        !self.headless && !self.json && !self.background && !self.input_json && input::is_attended()
+    }
+
+    pub fn into_options(mut self) -> Options {
+        let (asks_here, is_reachable) = (self.asks_here(), (self.background || self.input_json) && !self.headless);
         let mut site = self.site.into_options();
         site.settings.reasoning = self.reasoning;
         site.settings.model = self.model;
@@ -115,9 +132,12 @@ impl Arguments {
         Options {
             site,
             resume: match self.id.or(self.resume) {
-                Some(id) if !id.eq_ignore_ascii_case("latest") => Resume::Id(id),
-                None if !self.continue_latest => Resume::No,
-                _ => Resume::Latest,
+                id if self.resumes => {
+                    Resume::Unfinished(self.words.pop().or(id).or(self.continue_latest.then(|| "latest".into())))
+                }
+                Some(id) => Resume::Id(id),
+                None if self.continue_latest => Resume::Latest,
+                None => Resume::No,
             },
             provider: self.provider,
             limits: Limits {
@@ -128,8 +148,10 @@ impl Arguments {
             tools: ToolFilter { none: self.ask, allowed: self.allowed_tools, disallowed: self.disallowed_tools },
             extra_instructions: self.append_system_prompt,
             output_schema: self.output_schema,
-            can_ask,
-            is_single_turn: true,
+            agrees_to_fork: asks_here.then_some(input::agrees_to_fork),
+            can_ask: asks_here || is_reachable,
+            is_single_turn: !self.input_json,
+            is_job: self.background,
         }
     }
 }

@@ -4,11 +4,12 @@ use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 
 use clap::Parser;
 use lathe_commands::{Command, User};
-use lathe_protocol::Failure;
+use lathe_protocol::{Event, Failure, Line, OwnLine, ToolResult, ToolResultLine};
 use lathe_runtime::plain_text;
 use serde_json::json;
 
 use crate::input;
+use crate::output::Text;
 use crate::site_flags::SiteFlags;
 
 const MAX_SECRET_BYTES: u64 = 64 << 10;
@@ -28,11 +29,37 @@ pub struct CommandLine {
 struct Console {
     is_present: bool,
     json: bool,
+    /// For a run that is followed.
+    text: Text,
 }
 
 impl User for Console {
     fn is_present(&self) -> bool {
         self.is_present
+    }
+
+    fn wants_json(&self) -> bool {
+        self.json
+    }
+
+    fn write(&mut self, text: &str) -> Result<bool, Failure> {
+        print(text)
+    }
+
+    fn follow(&mut self, line: Line) -> bool {
+        let event = match line {
+            line if self.json => return print(&format!("{}\n", json!(line))) == Ok(true),
+            Line::Own(OwnLine::Session(session)) => {
+                self.text.begin(&session, false);
+                return true;
+            }
+            Line::Own(OwnLine::ToolResult(ToolResultLine { call_id, is_error, output, .. })) => {
+                Event::ToolResult(ToolResult { call_id, text: output, image: None, is_error })
+            }
+            Line::Own(OwnLine::Result(result)) => Event::Finished(result),
+            Line::Event { progress, .. } => Event::Progress(progress),
+        };
+        self.text.show(&event).is_ok()
     }
 
     fn tell(&mut self, text: &str) {
@@ -67,9 +94,11 @@ impl User for Console {
 }
 
 pub fn run(CommandLine { command, json, site }: CommandLine) -> u8 {
-    let mut console = Console { is_present: !json && !site.yolo && input::is_attended(), json };
+    let mut console =
+        Console { is_present: !json && !site.yolo && input::is_attended(), json, text: Text::new(false, false) };
     let shown = command.run(site.into_options(), &mut console).and_then(|report| {
-        print(&if json { format!("{}\n", report.json) } else { report.text }).map(|()| report.exit as u8)
+        print(&if json && !report.json.is_null() { format!("{}\n", report.json) } else { report.text })
+            .map(|_| report.exit as u8)
     });
     shown.unwrap_or_else(|failure| fail(&failure, json))
 }
@@ -82,13 +111,13 @@ pub fn fail(failure: &Failure, json: bool) -> u8 {
     failure.exit as u8
 }
 
-/// A pipe gets the text exactly, so that a diff can be applied.
-fn print(text: &str) -> Result<(), Failure> {
+/// A pipe gets the text exactly, so that a diff can be applied. False if its reader has left.
+fn print(text: &str) -> Result<bool, Failure> {
     let text = if io::stdout().is_terminal() { plain_text(text) } else { text.into() };
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::error(format!("cannot write the output: {error}")))
         }
-        _ => Ok(()),
+        written => Ok(written.is_ok()),
     }
 }

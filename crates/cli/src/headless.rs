@@ -1,29 +1,39 @@
-//! One turn from start to exit code. However it ends, the result is printed and no command is left running.
+//! A run from start to exit code. However it ends, the result is printed and no command is left running.
 
 use std::pin::pin;
 use std::time::Duration;
 
-use lathe_protocol::{Event, Exit, Failure, Operation, Prompt};
+use lathe_protocol::{Event, Exit, Failure, Operation};
+use lathe_runtime::channel::Relay;
 use lathe_runtime::{Started, shut_down};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::arguments::Arguments;
+use crate::background::{self, Caller, Side};
 use crate::input::{self, Piped};
-use crate::output::Printer;
+use crate::input_json;
+use crate::output::{Duties, Printer};
 
 /// After an interruption, how long the turn and a slow reader of stdout have to finish.
 const LAST_WORDS: Duration = Duration::from_secs(4);
 
 pub fn run(arguments: Arguments) -> u8 {
-    let printer = match Printer::new(arguments.json, arguments.output_json.as_deref(), arguments.verbose) {
+    let json = arguments.json || arguments.input_json;
+    let printer = match Printer::new(json, arguments.output_json.as_deref(), arguments.verbose) {
         Ok(printer) => printer,
-        Err(failure) => return Printer::plain(arguments.json).fail(failure),
+        Err(failure) => return Printer::plain(json).fail(failure),
+    };
+    let caller = match arguments.background.then(background::split).transpose() {
+        Ok(None) => None,
+        Ok(Some(Side::Job(caller))) => Some(caller),
+        Ok(Some(Side::Caller(code))) => return code,
+        Err(failure) => return printer.fail(failure),
     };
     match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
-            let leaves_services = arguments.site.benchmark_profile.is_some();
-            let code = runtime.block_on(drive(arguments, printer));
+            let mut leaves_services = false;
+            let code = runtime.block_on(drive(arguments, printer, caller, &mut leaves_services));
             shut_down(leaves_services);
             // A read of stdin or of a file may still be blocked.
             runtime.shutdown_background();
@@ -33,33 +43,38 @@ pub fn run(arguments: Arguments) -> u8 {
     }
 }
 
-async fn drive(arguments: Arguments, mut printer: Printer) -> u8 {
+async fn drive(arguments: Arguments, printer: Printer, caller: Option<Caller>, leaves_services: &mut bool) -> u8 {
     let mut interruption = match interruption(arguments.timeout) {
         Ok(interruption) => Box::pin(interruption),
         Err(error) => return printer.fail(Failure::error(format!("cannot listen for signals: {error}"))),
     };
+    let (asks_here, is_single_turn) = (arguments.asks_here(), !arguments.input_json);
     let prepared = tokio::select! {
         biased;
         reason = &mut interruption => Err(reason),
         prepared = prepare(arguments) => prepared,
     };
-    let (started, prompt) = match prepared {
+    let (Started { agent, info, session_folder, prompts, notices }, first) = match prepared {
         Ok(prepared) => prepared,
         Err(failure) => return printer.fail(failure),
     };
+    *leaves_services = agent.setup.benchmark_profile.is_some();
     let (operations, operations_in) = mpsc::unbounded_channel();
-    let (events_out, events) = mpsc::unbounded_channel();
-    for notice in started.notices {
-        let _ = events_out.send(Event::Notice(notice));
+    let ((events_out, events), (relayed_out, relayed)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+    notices.into_iter().for_each(|notice| drop(events_out.send(Event::Notice(notice))));
+    first.into_iter().for_each(|first| drop(operations.send(first)));
+    if !is_single_turn {
+        input_json::read(prompts, operations.clone(), events_out.downgrade());
     }
-    let _ = operations.send(Operation::Prompt(prompt));
-    let serving = tokio::spawn(started.agent.serve(operations_in, events_out));
+    let serving = tokio::spawn(agent.serve(operations_in, events_out));
+    let relay = Relay::new(session_folder.clone(), info.clone(), &operations, is_single_turn);
+    let relaying = tokio::spawn(relay.run(events, relayed_out));
 
     // Printing has a thread of its own, so that a reader who has stopped reading cannot block a signal.
     let (finished, code) = oneshot::channel();
-    printer.begin(started.info);
-    let from_printer = operations.clone();
-    std::thread::spawn(move || finished.send(printer.follow(events, from_printer)));
+    let duties =
+        Duties { operations: operations.clone(), asks_here, is_single_turn, caller: caller.zip(Some(session_folder)) };
+    std::thread::spawn(move || finished.send(printer.follow(info, relayed, duties)));
 
     let mut code = pin!(code);
     let code = tokio::select! {
@@ -67,32 +82,40 @@ async fn drive(arguments: Arguments, mut printer: Printer) -> u8 {
         reason = interruption => {
             let exit = reason.exit as u8;
             let _ = operations.send(Operation::Interrupt(reason));
-            tokio::time::timeout(LAST_WORDS, code).await.map_or(Some(exit), Result::ok)
+            let _ = operations.send(Operation::Close { drops_queue: true });
+            tokio::time::timeout(LAST_WORDS, code).await.ok().and_then(Result::ok).filter(|_| is_single_turn).or(Some(exit))
         }
     };
-    // Lets the journal close.
+    // Lets the journal close, and followers get the last lines.
     serving.abort();
-    let _ = serving.await;
+    let _ = (serving.await, relaying.await);
     code.unwrap_or(Exit::Error as u8)
 }
 
-async fn prepare(mut arguments: Arguments) -> Result<(Started, Prompt), Failure> {
+/// With `--input-json`, the first operation may come later.
+async fn prepare(mut arguments: Arguments) -> Result<(Started, Option<Operation>), Failure> {
+    if arguments.resumes {
+        return Ok((lathe_runtime::start(arguments.into_options()).await?, Some(Operation::Resume)));
+    }
     let words = match &arguments.prompt_file {
         Some(file) => Some(input::read_prompt_file(file)?),
         None => arguments.words.pop(),
     };
-    let words = words.filter(|words| !words.trim().is_empty());
+    let (words, reads_json) = (words.filter(|words| !words.trim().is_empty()), arguments.input_json);
     let no_prompt =
         || Failure::usage("there is no prompt; give one as in: lathe \"explain this project\", or see --help");
-    if words.is_none() && !input::may_be_piped() {
+    if words.is_none() && !reads_json && !input::may_be_piped() {
         return Err(no_prompt());
     }
-    let can_ask = !arguments.headless && !arguments.json && input::is_attended();
-    let mut started = lathe_runtime::start(arguments.into_options(can_ask)).await?;
-    let piped = match input::read_piped(words.is_some(), started.prompts.max_bytes()).await? {
+    let mut started = lathe_runtime::start(arguments.into_options()).await?;
+    let piped = match if reads_json {
+        Piped::Nothing
+    } else {
+        input::read_piped(words.is_some(), started.prompts.max_bytes()).await?
+    } {
         Piped::Text(text) => Some(text),
         Piped::TooLarge => return Err(started.prompts.too_large()),
-        Piped::Nothing if words.is_none() => return Err(no_prompt()),
+        Piped::Nothing if words.is_none() => return if reads_json { Ok((started, None)) } else { Err(no_prompt()) },
         Piped::Nothing => None,
         Piped::Silent => {
             started.notices.push(input::silence_notice());
@@ -100,7 +123,7 @@ async fn prepare(mut arguments: Arguments) -> Result<(Started, Prompt), Failure>
         }
     };
     let prompt = started.prompts.build(words, piped, &mut started.notices)?;
-    Ok((started, prompt))
+    Ok((started, Some(Operation::Prompt(prompt))))
 }
 
 /// Listens from the moment that it is called, and resolves at the first signal or at the deadline.

@@ -72,3 +72,8 @@ pub fn read_line() -> String {
 pub fn is_yes(answer: &str) -> bool {
     matches!(&*answer.to_lowercase(), "y" | "yes")
 }
+
+pub fn agrees_to_fork(session_id: &str) -> bool {
+    eprint!("Session {session_id:.8} is open in another lathe process. Go on in a copy of it? [y/N] ");
+    is_yes(&read_line())
+}

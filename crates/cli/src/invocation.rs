@@ -11,9 +11,9 @@ use crate::arguments::Arguments;
 use crate::command::CommandLine;
 
 /// These are read as a run's arguments are.
-const BASIC_COMMANDS: &[&str] = &["run", "help", "version"];
+const BASIC_COMMANDS: &[&str] = &["run", "resume", "help", "version"];
 /// What people type who know other agents' commands. None of these is meant as a prompt.
-const RESERVED: &str = "acp completion fork history init login mcp resume review update";
+const RESERVED: &str = "acp completion init login mcp review update";
 
 pub enum Invocation {
     Run(Box<Arguments>),
@@ -92,6 +92,17 @@ pub fn parse_run(words: Vec<OsString>) -> Result<Invocation, Failure> {
         Some("help") if arguments.words.len() <= 2 => return Ok(help()),
         Some("version") if arguments.words.len() == 1 => {
             return Ok(Invocation::Print(Arguments::command().render_version()));
+        }
+        Some("resume") if !arguments.headless || words[1] == "resume" => {
+            arguments.words.remove(0);
+            arguments.resumes = true;
+            return match arguments.words.len() > 1
+                || arguments.prompt_file.is_some()
+                || arguments.words.iter().any(|id| id.contains(' '))
+            {
+                true => Err(Failure::usage("resume takes no prompt; to give one: lathe --id SESSION \"PROMPT\"")),
+                false => Ok(Invocation::Run(Box::new(arguments))),
+            };
         }
         Some("run") => {
             arguments.words.remove(0);

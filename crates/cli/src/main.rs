@@ -1,9 +1,11 @@
 //! The `lathe` program: reads the command line, then runs one turn or one command.
 
 mod arguments;
+mod background;
 mod command;
 mod headless;
 mod input;
+mod input_json;
 mod invocation;
 mod output;
 mod site_flags;
@@ -23,7 +25,8 @@ fn main() {
             clean_up_after_kill(&words[2..]).map_or_else(|failure| command::fail(&failure, false), |()| 0).into(),
         );
     }
-    let wants_json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+    let wants_json =
+        words.iter().take_while(|word| *word != "--").any(|word| word == "--json" || word == "--input-json");
     report_panics(wants_json);
     let is_command = invocation::names_a_command(&words);
     let code = match if is_command { invocation::parse_command(words) } else { invocation::parse_run(words) } {
@@ -43,7 +46,8 @@ fn main() {
 /// Even a bug ends the stream with a result line. The journal and the watchdog take care of the rest.
 fn report_panics(wants_json: bool) {
     std::panic::set_hook(Box::new(move |panic| {
-        let failure = Failure::error(format!("this is a bug in lathe: {panic}\nThe session is saved; go on with -c"));
+        let failure =
+            Failure::error(format!("this is a bug in lathe: {panic}\nThe session is saved; go on with `lathe resume`"));
         std::process::exit(Printer::plain(wants_json).fail(failure).into());
     }));
 }

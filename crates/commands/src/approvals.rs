@@ -2,14 +2,14 @@
 
 use std::fmt::Write;
 use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
 
-use lathe_protocol::{Decided, Decider, Failure};
+use lathe_protocol::{Decided, Decider, Failure, Record};
 use lathe_runtime::Site;
-use lathe_store::{PastDecision, Store};
 use serde_json::json;
 
-use crate::Report;
 use crate::report::{local_time, one_line};
+use crate::{Report, history};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -25,18 +25,31 @@ pub struct Arguments {
 }
 
 pub fn run(site: &Site, arguments: &Arguments) -> Result<Report, Failure> {
-    let mut found = Vec::new();
-    let session = arguments.id.as_ref().map(|id| id.trim().to_lowercase());
-    let take = |past: PastDecision| {
-        let is_routine = past.decided.allowed && past.decided.by == Decider::Policy;
-        found.extend((!(arguments.asked && is_routine)).then_some(past));
-        found.len() < arguments.limit.get()
+    let (store, mut found) = (history::open(site)?, Vec::new());
+    let sessions = match &arguments.id {
+        Some(id) => store.find(id).map(|session| vec![session]),
+        None => store.sessions(Some(site.root()), u32::MAX),
     };
-    Store::open(&site.home.folder)
-        .and_then(|store| store.decisions(site.root(), session.as_deref(), take))
-        .map_err(Failure::error)?;
+    for session in sessions.map_err(Failure::error)? {
+        let read = store.records_backwards(&session, |stored| {
+            if found.len() == arguments.limit.get() {
+                return ControlFlow::Break(());
+            }
+            if let Some(Record::Decision(decided)) = stored.is("decision").then(|| stored.record()).flatten() {
+                let is_routine = decided.allowed && decided.by == Decider::Policy;
+                // A fork's earlier decisions are its parent's.
+                let is_inherited = arguments.id.is_none() && stored.at < session.created_at;
+                found.extend(
+                    (!(is_inherited || arguments.asked && is_routine))
+                        .then(|| (session.id.clone(), stored.at, decided)),
+                );
+            }
+            ControlFlow::Continue(())
+        });
+        read.map_err(Failure::error)?;
+    }
     let (mut text, mut decisions) = (String::new(), Vec::new());
-    for PastDecision { session_id, at, decided } in found.into_iter().rev() {
+    for (session_id, at, decided) in found.into_iter().rev() {
         let Decided { call_id, tool, subject, allowed, by, reason } = decided;
         let outcome = match (allowed, by) {
             (true, Decider::User) => "approved",

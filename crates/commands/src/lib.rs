@@ -3,11 +3,15 @@
 mod approvals;
 mod auth;
 mod budget;
+mod checkpoint;
 mod config;
+mod context;
 mod cost;
 mod diff;
 mod doctor;
+mod history;
 mod info;
+mod jobs;
 mod keys;
 mod models;
 mod policy;
@@ -19,7 +23,7 @@ mod trust;
 mod undo;
 
 use clap::Subcommand;
-use lathe_protocol::{ApprovalMode, Failure};
+use lathe_protocol::{ApprovalMode, Failure, Line};
 use lathe_runtime::{Site, SiteOptions};
 
 pub use report::Report;
@@ -43,6 +47,24 @@ pub enum Command {
     Logout,
     /// List the models, with context sizes and prices
     Models(models::Arguments),
+    /// List, show, search, export and delete sessions
+    History(history::Arguments),
+    /// Copy a session, to go on in another direction
+    Fork(history::Fork),
+    /// List the runs in the background, or follow, steer or stop one
+    Jobs(jobs::Arguments),
+    /// Show what fills a session's window
+    Context {
+        /// A session's id, or its start [default: this folder's latest]
+        id: Option<String>,
+    },
+    /// Show what each compaction kept
+    Checkpoint(checkpoint::Arguments),
+    /// Look into a run
+    Debug {
+        #[command(subcommand)]
+        action: Debug,
+    },
     /// Show what the last turn changed
     Diff(diff::Arguments),
     /// Take back what the last turn changed, by tool or by command (-y: without asking)
@@ -90,10 +112,27 @@ pub enum Command {
     ApprovalHistory(approvals::Arguments),
 }
 
+#[derive(Debug, Subcommand)]
+pub enum Debug {
+    /// Show why each thing was done: prompt, reasoning, call, the gate's decision, result
+    Intent {
+        /// A run's id, or a session's for its last turn [default: this folder's latest]
+        id: Option<String>,
+    },
+}
+
 /// Whoever gave the command, as the front end can reach them.
 pub trait User {
     /// Whether questions will be answered.
     fn is_present(&self) -> bool;
+
+    fn wants_json(&self) -> bool;
+
+    /// A part of an answer that is too long to hold. False once nobody reads it.
+    fn write(&mut self, text: &str) -> Result<bool, Failure>;
+
+    /// A line of a live run's stream. False once nobody reads it.
+    fn follow(&mut self, line: Line) -> bool;
 
     /// Shows something at once, while the command goes on.
     fn tell(&mut self, text: &str);
@@ -114,7 +153,14 @@ impl Command {
     /// It blocks.
     pub fn run(self, options: SiteOptions, user: &mut dyn User) -> Result<Report, Failure> {
         let (site, past) = (|| Site::load(options.clone()), || Site::of_past_runs(options.clone()));
+        let sessions = || Site::of_sessions(options.clone());
         match self {
+            Self::History(arguments) => history::run(&sessions()?, arguments, user),
+            Self::Fork(arguments) => history::fork(&sessions()?, &arguments),
+            Self::Jobs(arguments) => jobs::run(&sessions()?, arguments, user),
+            Self::Context { id } => context::run(&site()?, id.as_deref()),
+            Self::Checkpoint(arguments) => checkpoint::run(&sessions()?, &arguments),
+            Self::Debug { action: Debug::Intent { id } } => history::show::intent(&sessions()?, id.as_deref(), user),
             Self::Quickstart(arguments) => quickstart::run(&site()?, &arguments, user),
             Self::Keys { action } => keys::run(&site()?, action.unwrap_or(keys::Action::List), user),
             Self::Auth { action } => auth::run(action.unwrap_or(auth::Action::Status), options, user),

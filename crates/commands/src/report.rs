@@ -22,6 +22,11 @@ impl Report {
         Self::new(message + "\n", fields)
     }
 
+    /// All has been said, through [`crate::User::write`].
+    pub fn written() -> Self {
+        Self::new(String::new(), Value::Null)
+    }
+
     pub fn failing_if(self, has_failed: bool) -> Self {
         Self { exit: if has_failed { Exit::Error } else { self.exit }, ..self }
     }

@@ -44,6 +44,9 @@ impl Policy {
         match effect {
             Effect::Read(path) => Decision { only_reads: true, ..self.decide_read(path, disk) },
             Effect::Write(paths) => self.decide_write(paths, disk),
+            Effect::Session { only_reads } => {
+                Decision { only_reads: *only_reads, ..unconfined(Verdict::Allow, "it stays within the session") }
+            }
             Effect::Command { line, .. } if line.len() > MAX_COMMAND_BYTES => {
                 refuse("the command is longer than 128 KiB; write it to a file and run that")
             }

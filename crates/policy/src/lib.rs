@@ -26,7 +26,15 @@ pub use sensitive::{PROJECT_SETTINGS, is_env_file};
 pub enum Effect {
     Read(PathBuf),
     Write(Vec<PathBuf>),
-    Command { line: String, folder: PathBuf, outside_sandbox: bool },
+    Command {
+        line: String,
+        folder: PathBuf,
+        outside_sandbox: bool,
+    },
+    /// It concerns only the session itself: its plan, its journal, a command that was allowed before.
+    Session {
+        only_reads: bool,
+    },
 }
 
 impl Effect {
@@ -43,6 +51,7 @@ impl Effect {
         match self {
             Self::Read(path) | Self::Command { folder: path, .. } => std::slice::from_ref(path),
             Self::Write(paths) => paths,
+            Self::Session { .. } => &[],
         }
     }
 }

@@ -19,9 +19,27 @@ pub enum Message {
     ToolsAdded(Vec<ToolSpec>),
 }
 
+const NOTE_OPENS: &str = "<lathe-note>\n";
+
+/// lathe's own words, marked as such.
+pub fn note_text(text: &str) -> String {
+    format!("{NOTE_OPENS}{text}\n</lathe-note>")
+}
+
+pub fn is_note(text: &str) -> bool {
+    text.starts_with(NOTE_OPENS)
+}
+
 impl Message {
     pub fn note(text: &str) -> Self {
-        Self::Note(format!("<lathe-note>\n{text}\n</lathe-note>"))
+        Self::Note(note_text(text))
+    }
+
+    pub fn as_reply(&self) -> Option<&[Block]> {
+        match self {
+            Self::Assistant(blocks) => Some(blocks),
+            _ => None,
+        }
     }
 }
 
@@ -96,6 +114,28 @@ impl ToolCall {
     pub fn parse_arguments(&self) -> serde_json::Result<Map<String, Value>> {
         if self.arguments.trim().is_empty() { Ok(Map::new()) } else { serde_json::from_str(&self.arguments) }
     }
+
+    /// Arguments that are not a JSON object are given as a string.
+    pub fn arguments_as_value(&self) -> Value {
+        self.parse_arguments().map_or_else(|_| self.arguments.clone().into(), Into::into)
+    }
+
+    /// Enough to tell which call it was.
+    pub fn brief(&self) -> String {
+        let shown = &self.arguments[..self.arguments.floor_char_boundary(200)];
+        format!("{} {shown}{}", self.name, if shown.len() < self.arguments.len() { "…" } else { "" })
+    }
+}
+
+/// The argument that says most about a call.
+pub fn subject(arguments: &Value) -> String {
+    let named = ["command", "pattern", "glob", "path", "query", "name"].iter().find_map(|key| arguments[key].as_str());
+    let patched = || {
+        let files =
+            arguments["input"].as_str()?.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(" File: "));
+        Some(files.map(|(_, path)| path).collect::<Vec<_>>().join(", "))
+    };
+    named.map(str::to_owned).or_else(patched).unwrap_or_default()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -131,7 +131,7 @@ pub enum BenchmarkProfile {
 named!(BenchmarkProfile, "a benchmark profile", { TerminalBench => "terminal-bench" });
 
 /// How commands that run unasked are confined: `on` limits files and cuts the network, `network` limits files only.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SandboxState {
     On,

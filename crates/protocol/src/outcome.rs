@@ -21,6 +21,13 @@ pub enum Exit {
 }
 
 impl Exit {
+    pub fn of_code(code: u8) -> Option<Self> {
+        use Exit::*;
+        [Ok, Error, Usage, Credentials, StepLimit, ToolRefused, CostLimit, SandboxUnavailable, Timeout, Signal]
+            .into_iter()
+            .find(|exit| *exit as u8 == code)
+    }
+
     pub fn status(self) -> Status {
         match self {
             Self::Ok => Status::Ok,
@@ -67,7 +74,7 @@ impl Failure {
 }
 
 /// A tool call that the gate or the user did not let run.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Refusal {
     pub call_id: String,
@@ -75,7 +82,7 @@ pub struct Refusal {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RunResult {
     pub status: Status,

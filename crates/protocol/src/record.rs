@@ -1,8 +1,9 @@
 //! What the journal holds. These types are a stored format: a change needs a migration.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Message, Status, ToolSpec, Usage};
+use crate::{Message, PlanItem, Status, ToolResult, ToolSpec, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -18,16 +19,36 @@ pub enum Record {
         models: Vec<String>,
         max_cost_usd: Option<f64>,
         budget_tokens: Option<u64>,
+        /// It finishes the turn before, with no new prompt.
+        resumes: bool,
+        /// It was started in the background.
+        is_job: bool,
+        /// What the run was allowed, for whoever resumes it.
+        terms: Value,
     },
     Message(Message),
+    /// A result of which the model was given less than the whole.
+    Abridged {
+        result: ToolResult,
+        whole: String,
+        /// The number of the earlier result from which it tells only what differs.
+        refers_to: Option<u64>,
+    },
+    /// From here on old results are only pointers to their records.
+    Masked(Masking),
+    /// From here on a document stands for the old messages.
+    Compacted(Checkpoint),
+    Plan(Vec<PlanItem>),
     /// News for the model, which takes the place of what it was told on that topic.
     Brief(Brief),
     /// One request to a provider, however it ended.
     ModelCall(ModelCall),
     /// The gate's answer to a call. If it is allowed, this is written before the call has any effect.
     Decision(Decided),
-    /// The model has seen, or made, this version of a file.
+    /// The model has seen this version of a file.
     FileSeen(FileVersion),
+    /// A tool has made it.
+    FileWritten(FileVersion),
     TurnEnded {
         status: Status,
         files_changed: Vec<String>,
@@ -49,6 +70,32 @@ pub struct ModelCall {
     pub budget_used: u64,
     pub cache_miss: Option<CacheMiss>,
     pub error: Option<String>,
+    /// The model's window, as far as it was known. After an error, what an overflow has shown of it.
+    pub window: Option<u64>,
+    /// The reply was cut off or paused.
+    pub is_cut: bool,
+    /// It was for a checkpoint, and is no part of the conversation.
+    pub is_summary: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Masking {
+    /// Results from the record with this number on stay.
+    pub before: u64,
+    /// Those that stay are clipped to this many bytes.
+    pub longest: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Checkpoint {
+    pub document: String,
+    /// The part of it that a model wrote.
+    pub summary: String,
+    /// Messages from the record with this number on stay.
+    pub kept_from: u64,
+    /// Results among them are clipped to this many bytes.
+    pub longest: Option<usize>,
 }
 
 /// Why a request did not find the one before it in the provider's cache.
@@ -99,6 +146,8 @@ pub enum PrefixReason {
     ToolsChanged,
     ImageRejected,
     ReasoningRejected,
+    Masked,
+    Compacted,
 }
 
 /// What the model is told on one topic: how to work, where it is, what one AGENTS.md says.

@@ -1,14 +1,14 @@
 //! The lines of `--json`. `docs/stream.schema.json` is derived from these types.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{ApprovalMode, Progress, RunResult, SandboxState, ToolResult};
+use crate::{ApprovalMode, Event, Progress, RunResult, SandboxState, ToolResult};
 
 const OUTPUT_CHARACTERS: usize = 32_000;
 
 /// One line of lathe's JSON stream.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Line {
     Event {
@@ -21,7 +21,7 @@ pub enum Line {
 }
 
 /// The lines that have no `seq`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum OwnLine {
     /// The first line, unless the run ends before a session begins.
@@ -31,7 +31,7 @@ pub enum OwnLine {
     Result(Box<RunResult>),
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SessionInfo {
     pub session_id: String,
@@ -45,7 +45,7 @@ pub struct SessionInfo {
     pub max_cost_usd: Option<f64>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolResultLine {
     pub call_id: String,
@@ -65,4 +65,43 @@ impl From<&ToolResult> for ToolResultLine {
             truncated: cut.is_some(),
         }
     }
+}
+
+/// Turns events into lines.
+#[derive(Default)]
+pub struct Numbering(u64);
+
+impl Numbering {
+    pub fn skip(&mut self, event: &Event) {
+        self.0 += u64::from(matches!(event, Event::Progress(_)));
+    }
+
+    pub fn line(&mut self, event: &Event) -> Option<Line> {
+        self.skip(event);
+        match event {
+            Event::Progress(progress) => Some(Line::Event { seq: self.0, progress: progress.clone() }),
+            Event::ToolResult(result) => Some(Line::Own(OwnLine::ToolResult(result.into()))),
+            Event::Finished(result) => Some(Line::Own(OwnLine::Result(result.clone()))),
+            Event::Notice(_) => None,
+        }
+    }
+}
+
+/// One line of `--input-json`. The control channel takes the same.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Input {
+    /// A turn of its own, after those before it.
+    Prompt {
+        text: String,
+    },
+    /// Joins the turn under way, or starts one.
+    Message {
+        text: String,
+    },
+    Answer {
+        call_id: String,
+        approved: bool,
+    },
+    Interrupt,
 }

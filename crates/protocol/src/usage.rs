@@ -45,7 +45,7 @@ impl AddAssign for Usage {
 }
 
 /// Tokens and cost of one model call, or of a whole run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UsageReport {
     /// All input, with the tokens read from and written to the cache.

@@ -17,8 +17,29 @@ const OVERFLOW: &[&str] = &[
     "available context size",
     "greater than the context length",
     "exceeds the context length",
+    "exceed context limit",
+    "exceeds the maximum allowed input",
+    "is longer than the model's context length",
+    "exceeded model token limit",
+    "context window exceeds limit",
+    "too large for model with",
+    "prompt too long",
+    "context_window_exceeded",
+    "context size has been exceeded",
     "context_length_exceeded",
     "request_too_large",
+];
+
+/// The words before the window's size, in the messages that name it.
+const BEFORE_WINDOW: &[&str] = &[
+    "maximum context length is ",
+    "maximum context length of ",
+    "available context size (",
+    "maximum prompt length is ",
+    "number of tokens allowed (",
+    "too large for model with ",
+    "context length of only ",
+    " tokens > ",
 ];
 
 const QUOTA: &[&str] = &[
@@ -82,6 +103,20 @@ impl ProviderError {
     /// How long to wait before connecting again, to a server that is still starting. `failures` counts this one.
     pub fn reconnect_delay(&self, failures: u32, has_fallback: bool) -> Option<Duration> {
         crate::retry::delay(self, failures, true, has_fallback).filter(|_| self.kind == ErrorKind::Transient)
+    }
+
+    /// Of an overflow.
+    pub fn named_window(&self) -> Option<u64> {
+        let message = self.message.to_lowercase().replace(',', "");
+        let after = |words: &&str| {
+            message.split_once(words)?.1.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+        };
+        BEFORE_WINDOW.iter().find_map(after).filter(|tokens| *tokens >= 1024)
+    }
+
+    /// The limit that it has passed is one of bytes, which images are the bulk of.
+    pub fn is_about_bytes(&self) -> bool {
+        self.status == Some(413)
     }
 
     /// Whether another provider could do what this one cannot just now.

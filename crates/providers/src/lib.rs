@@ -30,6 +30,7 @@ pub use chain::Chain;
 pub use client::{Call, Client};
 pub use connection::Connection;
 pub use error::{ErrorKind, ProviderError};
+pub use lathe_config::Price;
 pub use model::Model;
 pub use provider::{KeySource, Provider};
 pub use registry::{Providers, provider_name};

@@ -40,6 +40,11 @@ impl Model {
         self.own.context.map(Into::into).or(self.facts.as_ref().map(|facts| facts.context))
     }
 
+    /// With what an overflow has shown. The settings and a local server know better.
+    pub fn window_given(&self, learned: Option<u64>) -> Option<u64> {
+        self.context_window().into_iter().chain(learned.filter(|_| self.own.context.is_none())).min()
+    }
+
     /// A model that the catalogue lacks is tried: if it rejects an image, the image is dropped.
     pub fn takes_images(&self) -> bool {
         self.own.images.unwrap_or(self.facts.as_ref().is_none_or(|facts| facts.images))

@@ -6,18 +6,19 @@ use std::path::PathBuf;
 use lathe_agent::{Briefing, Conversation};
 use lathe_policy::Policy;
 use lathe_protocol::{ApprovalMode, Brief};
+use lathe_store::{Session, session_folder};
 
-use crate::Site;
 use crate::instructions::Instructions;
+use crate::{Options, Site};
 
 pub struct SessionBriefing {
-    pub instructions: Instructions,
-    pub policy: Policy,
-    pub can_ask: bool,
+    instructions: Instructions,
+    policy: Policy,
+    can_ask: bool,
     /// The model has no tools, so nothing of the workspace is read for it.
-    pub chat_only: bool,
-    pub extra: Option<String>,
-    pub undone: Option<Brief>,
+    chat_only: bool,
+    extra: Option<String>,
+    news: Vec<Brief>,
 }
 
 impl Briefing for SessionBriefing {
@@ -31,7 +32,7 @@ impl Briefing for SessionBriefing {
             briefs.extend([Brief::new("workspace", self.workspace()), Brief::new("permissions", self.permissions())]);
         }
         briefs.extend(self.extra.iter().map(|text| Brief::new("extra", text)));
-        briefs.extend(self.undone.clone());
+        briefs.extend(self.news.clone());
         // Finding the local time zone would cost more than the rest of the briefing.
         briefs.push(Brief::new("date", format!("Today is {} (UTC).", jiff::Timestamp::now().strftime("%F"))));
         briefs
@@ -43,6 +44,17 @@ impl Briefing for SessionBriefing {
 }
 
 impl SessionBriefing {
+    pub fn new(site: &Site, options: &Options, news: Vec<Brief>) -> Self {
+        Self {
+            instructions: Instructions::new(&site.policy, &site.home.folder),
+            policy: site.policy.clone(),
+            can_ask: options.can_ask,
+            chat_only: options.tools.none,
+            extra: options.extra_instructions.clone(),
+            news,
+        }
+    }
+
     fn workspace(&self) -> String {
         let (root, added) = (&self.policy.roots[0], &self.policy.roots[1..]);
         let kind = if self.instructions.is_in_repository() { "in a git repository" } else { "not under git" };
@@ -93,8 +105,19 @@ impl SessionBriefing {
     }
 }
 
-/// Tells a resumed session which of its turns the user has taken back.
-pub fn undone(site: &Site, session_id: &str, conversation: &Conversation) -> Option<Brief> {
+/// What a session that goes on must be told.
+pub fn since_last_turn(site: &Site, session: &Session, conversation: &Conversation) -> Vec<Brief> {
+    let folder = session_folder(&site.policy.state_folder, &session.id);
+    let is_log = |entry: std::fs::DirEntry| entry.path().extension().is_some_and(|end| end == "log");
+    let has_moved_logs =
+        session.parent.is_some() && std::fs::read_dir(&folder).into_iter().flatten().flatten().any(is_log);
+    let logs = has_moved_logs
+        .then(|| Brief::new("logs", format!("All saved outputs of commands are now in {}.", folder.display())));
+    undone(site, &session.id, conversation).into_iter().chain(logs).collect()
+}
+
+/// Which of its turns the user has taken back.
+fn undone(site: &Site, session_id: &str, conversation: &Conversation) -> Option<Brief> {
     const TOPIC: &str = "undone";
     let turns = site.history().ok()??.turns().ok()?;
     let undone = turns.iter().rev().filter(|turn| turn.session_id == session_id && turn.undone_by.is_some());

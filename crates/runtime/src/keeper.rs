@@ -30,11 +30,26 @@ impl Keeper for SessionKeeper {
         self.context.secrets.mask(output)
     }
 
+    fn news(&self) -> Vec<String> {
+        let ended = self.context.shell.background.newly_ended().into_iter();
+        ended
+            .map(|(command, end)| {
+                format!("Background command {} has ended: {end}. wait_command gives its last output.", command.id)
+            })
+            .collect()
+    }
+
+    fn running(&self) -> Vec<String> {
+        let running = self.context.shell.background.running().into_iter();
+        running.map(|command| format!("id {}: {:.200}", command.id, command.line.replace('\n', " "))).collect()
+    }
+
     fn end_turn(&self) -> TurnEnd {
         let Context { workspace, shell, confinement, .. } = &*self.context;
         if self.is_single_turn && !shell.leaves_services {
             lathe_shell::stop_all();
         }
+        lathe_shell::prune_logs(&shell.log_folder);
         let (recorded, mut notices) = self.context.safekeeping().end_turn(*confinement != Confinement::None);
         let names = |paths: &[std::path::PathBuf]| paths.iter().map(|path| workspace.name(path)).collect::<Vec<_>>();
         if let [first, others @ ..] = &names(&recorded.unsaved)[..] {

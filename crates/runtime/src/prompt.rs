@@ -13,18 +13,18 @@ const LARGEST_WINDOW_TOKENS: u64 = 2_000_000;
 pub struct PromptBuilder {
     context: Arc<Context>,
     model: String,
-    free_tokens: u64,
+    window_tokens: u64,
 }
 
 impl PromptBuilder {
-    pub(crate) fn new(context: Arc<Context>, model: &Model, used_tokens: u64) -> Self {
+    pub(crate) fn new(context: Arc<Context>, model: &Model) -> Self {
         let window = model.context_window().unwrap_or(LARGEST_WINDOW_TOKENS);
-        Self { context, model: model.to_string(), free_tokens: window.saturating_sub(used_tokens) }
+        Self { context, model: model.to_string(), window_tokens: window }
     }
 
     /// More text than this cannot fit the model, so a reader can stop here.
     pub fn max_bytes(&self) -> u64 {
-        self.free_tokens * BYTES_PER_TOKEN
+        self.window_tokens * BYTES_PER_TOKEN
     }
 
     pub fn too_large(&self) -> Failure {
@@ -32,7 +32,7 @@ impl PromptBuilder {
             "the input is too large for {}, which has room for about {} tokens ({} KiB), so nothing was sent; \
              save it to a file and ask lathe to search that, or send less",
             self.model,
-            self.free_tokens,
+            self.window_tokens,
             self.max_bytes() / 1024
         ))
     }

@@ -9,9 +9,9 @@ use lathe_policy::{Decision, Effect, Policy, Rules};
 use lathe_protocol::{ApprovalMode, BenchmarkProfile, Failure, SandboxChoice};
 use lathe_providers::{OTHER_SECRET_VARIABLES, Providers};
 use lathe_shell::{Credentials, Grounds, Sandbox, Shell};
-use lathe_store::session_folder;
+use lathe_store::{Store, session_folder};
 use lathe_tools::{Context, Safekeeping};
-use lathe_workspace::undo::{History, Recorder, Scope};
+use lathe_workspace::undo::{History, Recorder, Scope, forget_sessions};
 use lathe_workspace::{Secrets, Workspace, resolve};
 
 use crate::CLEAN_UP_COMMAND;
@@ -32,6 +32,12 @@ pub struct SiteOptions {
     pub benchmark_profile: Option<BenchmarkProfile>,
 }
 
+impl SiteOptions {
+    pub fn root(&self) -> Result<PathBuf, Failure> {
+        folder("--workspace", self.workspace.as_deref().unwrap_or(Path::new(".")))
+    }
+}
+
 pub struct Site {
     pub home: Home,
     pub project: Project,
@@ -47,17 +53,23 @@ pub struct Site {
 impl Site {
     pub fn load(options: SiteOptions) -> Result<Self, Failure> {
         let home = Home::locate(options.config.as_deref())?;
-        let root = folder("--workspace", options.workspace.as_deref().unwrap_or(Path::new(".")))?;
+        let root = options.root()?;
         let project = Project::load(&home, &root)?;
         let (layers, vault) = (Layers::load(&home, &project)?, Vault::read(&home)?);
         Self::new(home, root, project, layers, vault, options)
+    }
+
+    /// For looking at sessions, which belong to exactly the folder that they began in. It needs no settings.
+    pub fn of_sessions(options: SiteOptions) -> Result<Self, Failure> {
+        let (home, root) = (Home::locate(options.config.as_deref())?, options.root()?);
+        Self::new(home, root.clone(), Project::without_settings(&root), Layers::default(), Vault::default(), options)
     }
 
     /// For looking at what runs have left. It needs no settings, which a run may have broken, and in a subfolder of
     /// a repository it takes the nearest folder above where lathe has changed files.
     pub fn of_past_runs(options: SiteOptions) -> Result<Self, Failure> {
         let home = Home::locate(options.config.as_deref())?;
-        let here = folder("--workspace", options.workspace.as_deref().unwrap_or(Path::new(".")))?;
+        let here = options.root()?;
         let project = Project::without_settings(&here);
         let mut folders = here.ancestors().take_while(|folder| folder.starts_with(project.top()));
         let root = folders.find(|folder| home.entry_for(UNDO_FOLDER, folder).exists()).unwrap_or(&here).to_owned();
@@ -130,6 +142,15 @@ impl Site {
         scope.archive_folder.exists().then(|| History::open(scope)).transpose().map_err(Failure::error)
     }
 
+    /// In every workspace, since a session can be continued in any.
+    pub fn forget_undo_of(&self, session_ids: &[String]) -> Result<(), Failure> {
+        let folders = std::fs::read_dir(self.home.folder.join(UNDO_FOLDER)).into_iter().flatten().flatten();
+        let mut scopes = folders
+            .filter(|_| !session_ids.is_empty())
+            .map(|folder| Scope { archive_folder: folder.path(), ..self.undo_scope() });
+        scopes.try_for_each(|scope| forget_sessions(scope, session_ids)).map_err(Failure::error)
+    }
+
     pub(crate) fn context(&self, workspace: Workspace, session_id: &str, takes_images: bool) -> Arc<Context> {
         let Policy { roots, home, state_folder, .. } = self.policy.clone();
         let session_folder = session_folder(&state_folder, session_id);
@@ -160,10 +181,18 @@ impl Site {
             log_folder: session_folder.clone(),
             clean_up: vec![CLEAN_UP_COMMAND.into(), self.root().into(), session_folder.clone().into()],
             leaves_services: self.benchmark_profile.is_some(),
+            background: Default::default(),
         };
         let recorder = Recorder::new(self.undo_scope(), session_id.into());
         let settings_file = std::path::absolute(&self.home.settings_file).unwrap_or_default();
+        let (store_folder, id) = (self.home.folder.clone(), session_id.to_owned());
+        let recall = move |number| {
+            Store::open(&store_folder)
+                .and_then(|store| store.record(&store.find(&id)?, number))
+                .map_err(|error| error.to_string())
+        };
         Arc::new(Context {
+            recall: Box::new(recall),
             workspace,
             shell,
             secrets: Secrets::new(keys, &roots, &state_folder),

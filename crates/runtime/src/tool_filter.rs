@@ -15,7 +15,7 @@ const ALIASES: &[(&str, &str)] = &[
 /// A patch can do all that these do.
 const COVERED_BY_PATCH: &[&str] = &["write_file", "edit_file", "delete_file"];
 
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct ToolFilter {
     pub none: bool,
     pub allowed: Option<Vec<String>>,

@@ -100,6 +100,22 @@ pub fn any_alive() -> bool {
     ADOPTING.is_completed() && orphans().chain(shells).any(|pid| session_of(pid) >= 0)
 }
 
+/// Whether a process is neither lathe nor anything that lathe started. One that is gone cannot be told, and is not.
+/// A process of an outer namespace has the id 0.
+pub fn is_outsider(mut pid: i32) -> bool {
+    while pid != 0 && pid != process::getpid().as_raw_pid() {
+        match Process::read(&pid.to_string()) {
+            Some(process) => pid = process.parent,
+            // Under `hidepid`, an ancestor that is another user's cannot be seen.
+            None => {
+                return Pid::from_raw(pid)
+                    .is_some_and(|pid| process::test_kill_process(pid) == Err(rustix::io::Errno::PERM));
+            }
+        }
+    }
+    pid == 0
+}
+
 /// Stops one command, with all that it started.
 pub fn stop_session(leader: Pid) {
     stop(|process| process.session == leader.as_raw_pid());
@@ -109,8 +125,8 @@ pub fn stop_session(leader: Pid) {
 pub fn stop_all() {
     if any_alive() {
         // Children in lathe's own session are not commands: `lathe > >(tee log)` gives it one.
-        let (own_pid, own_session) = (process::getpid().as_raw_pid(), Process::read("self").map(|own| own.session));
-        stop(|process| process.parent == own_pid && Some(process.session) != own_session);
+        let own = process::getpid().as_raw_pid();
+        stop(|process| process.parent == own && process.session != session_of(own));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Running the model's commands: confined, without a terminal, and never outliving lathe.
 
+mod background;
 mod capture;
 mod descendants;
 mod digest;
@@ -9,8 +10,10 @@ mod sandbox;
 mod spawn;
 mod watchdog;
 
-pub use descendants::{any_alive, stop_all};
+pub use background::BackgroundCommands;
+pub use descendants::{any_alive, is_outsider, stop_all};
 pub use digest::plain_text;
+pub use log::prune as prune_logs;
 pub use run::{End, Job, LeftRunning, Ran, Shell};
 pub use sandbox::{Credentials, GitPlaces, Grounds, Sandbox, Support};
 pub use watchdog::dismiss as dismiss_watchdog;

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 const CAP_BYTES: usize = 16 << 20;
+const SESSION_BYTES: u64 = 256 << 20;
 
 pub struct Log {
     path: PathBuf,
@@ -52,6 +53,22 @@ impl Log {
         let file = self.file.get_or_insert_with(|| File::create_new(&self.path));
         if let Ok(Err(error)) = file.as_mut().map(|file| file.write_all(bytes)) {
             *file = Err(error);
+        }
+    }
+}
+
+/// Deletes the oldest logs of a session that has too much of them.
+pub fn prune(folder: &Path) {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let logs = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"output-"));
+    let mut logs: Vec<_> =
+        logs.filter_map(|log| log.metadata().ok().map(|file| (file.modified().ok(), file.len(), log.path()))).collect();
+    logs.sort();
+    let mut total = 0;
+    for (_, bytes, path) in logs.into_iter().rev() {
+        total += bytes;
+        if total > SESSION_BYTES {
+            let _ = std::fs::remove_file(path);
         }
     }
 }

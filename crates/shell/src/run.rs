@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fmt;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -12,12 +13,14 @@ use std::time::Duration;
 
 use lathe_config::find_program;
 use lathe_policy::Confinement;
+use rustix::process::WaitStatus;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use crate::background::{BackgroundCommands, Source};
 use crate::capture::Capture;
 use crate::descendants::{self, Leader};
 use crate::log::Log;
@@ -27,8 +30,8 @@ use crate::{Sandbox, watchdog};
 /// Long enough for a background command to show that it could not start.
 const BACKGROUND_WAIT: Duration = Duration::from_millis(300);
 /// How long the output may stay open after the shell has gone, as it does for `cmd > >(tee log)`.
-const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(50);
-const READ_BYTES: usize = 64 * 1024;
+pub const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(50);
+pub const READ_BYTES: usize = 64 * 1024;
 
 /// Nothing may wait for a key or open a pager or an editor.
 const UNATTENDED: &[(&str, &str)] =
@@ -48,6 +51,7 @@ pub struct Shell {
     pub clean_up: Vec<OsString>,
     /// What commands start is meant to outlive lathe.
     pub leaves_services: bool,
+    pub background: BackgroundCommands,
 }
 
 pub struct Job<'a> {
@@ -66,6 +70,27 @@ pub enum End {
     TimedOut,
     Cancelled,
     StillRunning,
+    /// It was not lathe's child, so its exit code is not known.
+    Gone,
+}
+
+impl From<WaitStatus> for End {
+    fn from(status: WaitStatus) -> Self {
+        status.exit_status().map_or_else(|| Self::Signalled(status.terminating_signal().unwrap_or(0)), Self::Exited)
+    }
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(out, "exit code {code}"),
+            Self::Signalled(signal) => write!(out, "killed by signal {signal}"),
+            Self::TimedOut => out.write_str("timed out"),
+            Self::Cancelled => out.write_str("interrupted and stopped; it may have done part of its work"),
+            Self::StillRunning => out.write_str("still running"),
+            Self::Gone => out.write_str("ended, with an exit code that is not known"),
+        }
+    }
 }
 
 pub struct Ran {
@@ -89,10 +114,7 @@ impl Shell {
         let deadline = Instant::now() + if job.background { BACKGROUND_WAIT } else { job.timeout };
         let end = tokio::select! {
             biased;
-            status = leader.wait() => {
-                let status = status?;
-                status.exit_status().map_or_else(|| End::Signalled(status.terminating_signal().unwrap_or(0)), End::Exited)
-            }
+            status = leader.wait() => End::from(status?),
             () = cancel.cancelled() => End::Cancelled,
             () = sleep_until(deadline) => if job.background { End::StillRunning } else { End::TimedOut },
             never = async { output.read_to_end().await; std::future::pending().await } => never,
@@ -107,18 +129,21 @@ impl Shell {
         }
         let left_running = !stopped && (!output.closed || descendants::group_lives(group));
         let Output { pipe, capture, closed: is_closed, .. } = output;
-        let (output, mut log) = capture.finish(left_running);
+        let (output, log) = capture.finish(left_running);
         let left_running = left_running.then(|| LeftRunning { group: group.as_raw_pid(), log: log.path().to_owned() });
         if left_running.is_none() {
             watchdog::forget(group);
         }
         // A child that writes to a full or closed pipe would stall or die.
-        if self.leaves_services && left_running.is_some() {
-            follow_for_good(pipe, log.path())?;
-        } else if !is_closed {
-            tokio::spawn(async move { follow(pipe, &mut log).await });
-        }
-        if end == End::StillRunning || stopped {
+        let source = match is_closed {
+            _ if self.leaves_services && left_running.is_some() => Source::File(follow_for_good(pipe, log.path())?),
+            true => Source::Closed,
+            false => Source::Pipe(pipe, log),
+        };
+        if left_running.is_some() || end == End::StillRunning {
+            let leader = (end == End::StillRunning).then_some(leader);
+            self.background.add(group, job.line, leader, source, &output, &self.log_folder);
+        } else if stopped {
             tokio::spawn(async move { leader.wait().await });
         }
         Ok(Ran { end, output, left_running })
@@ -173,17 +198,11 @@ impl Output {
     }
 }
 
-async fn follow(mut pipe: Receiver, log: &mut Log) {
-    let mut buffer = Vec::with_capacity(READ_BYTES);
-    while let Ok(1..) = pipe.read_buf(&mut buffer).await {
-        log.append(&buffer);
-        buffer.clear();
-    }
-}
-
-/// Hands the pipe to a process that can outlive lathe.
-fn follow_for_good(pipe: Receiver, log: &Path) -> io::Result<()> {
+/// Hands the pipe to a process that can outlive lathe. Returns the log, opened at the place where that goes on.
+fn follow_for_good(pipe: Receiver, log: &Path) -> io::Result<File> {
+    let mut rest = File::open(log)?;
+    rest.seek(SeekFrom::End(0))?;
     let mut reader = Command::new("cat");
     reader.stdin(pipe.into_blocking_fd()?).stdout(File::options().append(true).open(log)?).stderr(Stdio::null());
-    reader.process_group(0).spawn().map(drop)
+    reader.process_group(0).spawn().map(|_| rest)
 }

@@ -108,6 +108,13 @@ impl Archive {
         Ok(transaction.commit()?)
     }
 
+    /// False if they had no turn here. Their blobs go at the next [`Self::collect`].
+    pub fn forget(&mut self, session_ids: &[String]) -> Result<bool, StoreError> {
+        self.0.pragma_update(None, "secure_delete", "FAST")?;
+        let delete = "DELETE FROM turns WHERE session IN (SELECT value FROM json_each(?1))";
+        Ok(self.0.execute(delete, [serde_json::to_string(session_ids)?])? > 0)
+    }
+
     pub fn bytes(&self) -> Result<u64, StoreError> {
         let query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
         Ok(self.0.query_row(query, [], |row| row.get::<_, i64>(0))?.cast_unsigned())
@@ -125,7 +132,6 @@ impl Archive {
             transaction.prepare_cached("DELETE FROM blobs WHERE id = ?1")?.execute([id])?;
         }
         transaction.commit()?;
-        // It frees one page for each row that is asked of it.
-        Ok(self.0.pragma_query(None, "incremental_vacuum", |_| Ok(()))?)
+        self.0.shrink()
     }
 }

@@ -14,6 +14,8 @@ use crate::StoreError;
 /// Past this size the write-ahead log costs the next start more to read than a checkpoint costs now.
 const CHECKPOINT_LOG_BYTES: u64 = 512 * 1024;
 
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
 pub(crate) struct Database {
     connection: Connection,
     log: PathBuf,
@@ -24,7 +26,7 @@ impl Database {
     pub fn open(folder: &Path, name: &str, migrations: &[&str]) -> Result<Self, StoreError> {
         create_private(folder)?;
         let mut connection = Connection::open(folder.join(name))?;
-        connection.busy_timeout(Duration::from_secs(30))?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
         // A checkpoint at every close would add several syncs to every run.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.pragma_update(None, "synchronous", "NORMAL")?;
@@ -32,6 +34,15 @@ impl Database {
             migrate(&mut connection, folder.join(name), migrations)?;
         }
         Ok(Self { connection, log: folder.join(format!("{name}-wal")) })
+    }
+
+    /// Cuts the free pages off the file, and empties the log unless another process is reading it.
+    pub fn shrink(&self) -> Result<(), StoreError> {
+        // It frees one page for each row that is asked of it.
+        self.connection.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
+        self.connection.busy_timeout(Duration::from_secs(1))?;
+        self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        Ok(self.connection.busy_timeout(BUSY_TIMEOUT)?)
     }
 
     /// While this is on, a commit returns once it and all before it are on the disk.

@@ -1,86 +1,109 @@
-//! One session's records. One process at a time holds a session.
+//! Writing one session's records. One process at a time holds a session.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use lathe_protocol::Record;
+use lathe_protocol::{Message, Part, Record};
 use rusqlite::{TransactionBehavior, params};
 
-use crate::database::create_private;
-use crate::{Store, StoreError, ledger};
+use crate::lock::lock;
+use crate::store::keys_of;
+use crate::{Session, Store, StoreError, checkpoints, ledger, session_folder};
+
+const TITLE_CHARACTERS: usize = 70;
 
 pub struct Journal {
     store: Store,
     id: String,
     state: State,
+    /// The number of the next record.
+    next: i64,
     /// The turn under way, in the ledger.
     run: i64,
 }
 
 enum State {
-    Unsaved {
-        workspace: PathBuf,
-    },
-    /// The kernel drops the lock with the process, however that ends.
-    Saved {
-        key: i64,
-        _lock: File,
-    },
+    Unsaved { workspace: PathBuf },
+    Saved { key: i64, _lock: File },
+}
+
+impl Store {
+    /// The session is stored with its first records, so a run that fails before them leaves none.
+    pub fn start(self, workspace: &Path) -> Journal {
+        let (id, state) = (uuid::Uuid::new_v4().to_string(), State::Unsaved { workspace: workspace.to_owned() });
+        Journal { store: self, id, state, next: 0, run: 0 }
+    }
+
+    pub fn resume(self, session: &Session) -> Result<Journal, StoreError> {
+        let _lock = lock(&self.folder, &session.id)?;
+        // It may have been deleted before the lock was had.
+        let (key, query) = (
+            self.find(&session.id)?.key,
+            "SELECT ifnull(max(key) + 1 - ?1, 0) FROM records WHERE key BETWEEN ?1 AND ?2",
+        );
+        let next = self.connection.query_row(query, keys_of(key), |row| row.get(0))?;
+        Ok(Journal { store: self, id: session.id.clone(), state: State::Saved { key, _lock }, next, run: 0 })
+    }
 }
 
 impl Journal {
-    pub(crate) fn unsaved(store: Store, id: String, workspace: &Path) -> Self {
-        Self { store, id, state: State::Unsaved { workspace: workspace.to_owned() }, run: 0 }
-    }
-
-    pub(crate) fn saved(store: Store, id: String, key: i64) -> Result<Self, StoreError> {
-        let state = State::Saved { key, _lock: lock(&store.folder, &id)? };
-        Ok(Self { store, id, state, run: 0 })
-    }
-
     pub fn id(&self) -> &str {
         &self.id
     }
 
-    /// Hands over the records in order, one at a time.
-    pub fn replay(&self, mut visit: impl FnMut(Record)) -> Result<(), StoreError> {
-        let State::Saved { key, .. } = self.state else { return Ok(()) };
-        let mut statement =
-            self.store.connection.prepare("SELECT body FROM records WHERE session = ?1 ORDER BY key")?;
-        let mut rows = statement.query([key])?;
-        while let Some(row) = rows.next()? {
-            visit(serde_json::from_str(row.get_ref(0)?.as_str().map_err(rusqlite::Error::from)?)?);
-        }
-        Ok(())
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// How many records it has.
+    pub fn length(&self) -> u64 {
+        self.next.cast_unsigned()
     }
 
     /// Stores all of the records or none.
     pub fn append(&mut self, records: &[Record]) -> Result<(), StoreError> {
         let now = jiff::Timestamp::now().as_microsecond();
+        let started = records.iter().find_map(|record| {
+            if let Record::TurnStarted { resumes, is_job, .. } = record { Some((!resumes, *is_job)) } else { None }
+        });
         let transaction = self.store.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let (key, new_lock) = match &self.state {
-            State::Saved { key, .. } => {
-                if records.iter().any(|record| matches!(record, Record::TurnStarted { .. })) {
-                    transaction.execute("UPDATE sessions SET used_at = ?1 WHERE key = ?2", [now, *key])?;
-                }
+        let (key, new_lock) = match (&self.state, started) {
+            (State::Saved { key, .. }, None) => (*key, None),
+            (State::Saved { key, .. }, Some((is_new, is_job))) => {
+                let update = "UPDATE sessions SET used_at = ?2, turns = turns + ?3, is_job = ?4 WHERE key = ?1";
+                transaction.execute(update, (key, now, is_new, is_job))?;
                 (*key, None)
             }
-            State::Unsaved { workspace } => {
-                let insert = "INSERT INTO sessions (id, workspace, used_at) VALUES (?1, ?2, ?3)";
-                transaction.execute(insert, params![self.id, workspace.as_os_str().as_bytes(), now])?;
+            (State::Unsaved { workspace }, _) => {
+                let insert = "INSERT INTO sessions VALUES (NULL, ?1, ?2, ?3, ?4, ?4, 1, NULL, NULL, ?5)";
+                let is_job = started.is_some_and(|(_, is_job)| is_job);
+                transaction
+                    .execute(insert, params![self.id, workspace.as_os_str().as_bytes(), title(records), now, is_job])?;
                 (transaction.last_insert_rowid(), Some(lock(&self.store.folder, &self.id)?))
             }
         };
-        for record in records {
-            transaction
-                .prepare_cached("INSERT INTO records (session, at, body) VALUES (?1, ?2, ?3)")?
-                .execute(params![key, now, serde_json::to_string(record)?])?;
+        for (key, record) in (keys_of(key)[0] + self.next..).zip(records) {
+            transaction.prepare_cached("INSERT INTO records VALUES (?1, ?2, ?3)")?.execute(params![
+                key,
+                now,
+                serde_json::to_string(record)?
+            ])?;
             ledger::post(&transaction, key, &mut self.run, record)?;
         }
         transaction.commit()?;
         if let Some(_lock) = new_lock {
             self.state = State::Saved { key, _lock };
+        }
+        for record in records {
+            if let Record::Compacted(checkpoint) = record {
+                // The run does not need it, and `history export` has it too.
+                let _ = std::fs::write(
+                    checkpoints::path(&session_folder(&self.store.folder, &self.id), self.length()),
+                    &checkpoint.document,
+                );
+            }
+            self.next += 1;
         }
         Ok(())
     }
@@ -92,60 +115,54 @@ impl Journal {
         self.store.connection.set_durable(false)?;
         appended
     }
-}
 
-/// For what is too large for records, such as the whole output of commands.
-pub fn session_folder(home: &Path, id: &str) -> PathBuf {
-    home.join("sessions").join(id)
-}
-
-fn lock(home: &Path, id: &str) -> Result<File, StoreError> {
-    let path = session_folder(home, id);
-    create_private(&path)?;
-    let failed = |source| StoreError::Folder { path: path.clone(), source };
-    let folder = File::open(&path).map_err(failed)?;
-    // A child that a killed run was just starting holds the lock for a moment longer.
-    for pause in [0, 5, 25, 100, 400] {
-        std::thread::sleep(std::time::Duration::from_millis(pause));
-        match folder.try_lock() {
-            Ok(()) => return Ok(folder),
-            Err(TryLockError::WouldBlock) => {}
-            Err(TryLockError::Error(source)) => return Err(failed(source)),
+    /// Keeps what all records so far add up to, in place of the last such state.
+    pub fn save_state(&mut self, body: &[u8]) -> Result<(), StoreError> {
+        if let State::Saved { key, .. } = self.state {
+            self.store
+                .connection
+                .execute("INSERT OR REPLACE INTO states VALUES (?1, ?2, ?3)", (key, self.next, body))?;
         }
+        Ok(())
     }
-    Err(StoreError::InUse(id.to_owned()))
+}
+
+/// The first words of the first prompt.
+fn title(records: &[Record]) -> String {
+    let prompt = records.iter().find_map(|record| {
+        if let Record::Message(Message::User(parts)) = record { parts.iter().find_map(Part::as_text) } else { None }
+    });
+    let line = prompt
+        .unwrap_or_default()
+        .lines()
+        .map(|line| line.trim_start_matches(['#', ' ', '\t']))
+        .find(|line| line.contains(char::is_alphanumeric));
+    let mut title = String::new();
+    for word in line
+        .unwrap_or("(untitled)")
+        .split(|letter: char| letter.is_whitespace() || letter.is_control())
+        .filter(|word| !word.is_empty())
+    {
+        let room = TITLE_CHARACTERS.saturating_sub(title.chars().count());
+        if word.chars().take(room + 1).count() > room {
+            title.extend(word.chars().take(if title.is_empty() { room } else { 0 }));
+            return title.trim_end().to_owned() + "…";
+        }
+        title.extend([word, " "]);
+    }
+    title.trim_end().to_owned()
 }
 
 #[cfg(test)]
 mod tests {
-    use lathe_protocol::Message;
-
     use super::*;
 
-    fn turn(run_id: &str) -> [Record; 2] {
-        [
-            Record::TurnStarted { run_id: run_id.into(), models: Vec::new(), max_cost_usd: None, budget_tokens: None },
-            Record::Message(Message::note(run_id)),
-        ]
-    }
-
     #[test]
-    fn records_come_back_in_order_and_the_latest_session_is_the_one_used_last() {
-        let home = tempfile::tempdir().unwrap();
-        let (open, workspace) = (|| Store::open(home.path()).unwrap(), Path::new("/project"));
-        let mut first = open().start(workspace);
-        assert_eq!(open().latest(workspace).unwrap(), None);
-        first.append(&turn("a")).unwrap();
-        open().start(workspace).append(&turn("other")).unwrap();
-        first.append_durably(&turn("b")).unwrap();
-
-        let id = open().latest(workspace).unwrap().unwrap();
-        assert_eq!(id, first.id());
-        assert!(matches!(open().resume(&id), Err(StoreError::InUse(_))));
-        drop(first);
-        let mut records = Vec::new();
-        open().resume(&id.to_uppercase()).unwrap().replay(|record| records.push(record)).unwrap();
-        assert_eq!(records, [turn("a"), turn("b")].concat());
+    fn a_title_is_the_first_line_with_words_cut_at_a_word() {
+        let title = |prompt: &str| title(&[Record::Message(Message::User(vec![Part::Text(prompt.into())]))]);
+        assert_eq!(title("\n---\n## Fix\tthe  \x1bbug\nin detail"), "Fix the bug");
+        assert_eq!(title(&"word ".repeat(99)), ["word"; 14].join(" ") + "…");
+        assert_eq!(title(&"日".repeat(99)), "日".repeat(70) + "…");
     }
 
     #[test]

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use lathe_protocol::{CacheMiss, ModelCall, Record, Usage};
 use rusqlite::{Connection, params};
 
-use crate::{Store, StoreError, session_folder};
+use crate::{Store, StoreError, is_open};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
@@ -74,14 +74,14 @@ fn local_day(second: i64) -> i64 {
     (second + offset).div_euclid(24 * 3600)
 }
 
-/// `run` is the key of the turn under way.
-pub(crate) fn post(database: &Connection, session: i64, run: &mut i64, record: &Record) -> Result<(), StoreError> {
+/// `key` is the record's, and `run` that of the turn under way.
+pub(crate) fn post(database: &Connection, key: i64, run: &mut i64, record: &Record) -> Result<(), StoreError> {
     match record {
         Record::TurnStarted { run_id, max_cost_usd, budget_tokens, .. } => {
             let budget = budget_tokens.map(|tokens| i64::try_from(tokens).unwrap_or(i64::MAX));
-            let insert = "INSERT INTO runs (id, session, started_at, max_cost, budget) VALUES (?1, ?2, ?3, ?4, ?5)";
-            database.execute(insert, params![run_id, session, Timestamp::now().as_second(), max_cost_usd, budget])?;
-            *run = database.last_insert_rowid();
+            let insert = "INSERT INTO runs (id, key, started_at, max_cost, budget) VALUES (?1, ?2, ?3, ?4, ?5)";
+            database.execute(insert, params![run_id, key, Timestamp::now().as_second(), max_cost_usd, budget])?;
+            *run = key;
         }
         Record::ModelCall(call) => {
             add_call(database, call)?;
@@ -173,21 +173,17 @@ impl Store {
     pub fn runs(&self, workspace: &Path, id: Option<&str>, most: u32) -> Result<Vec<Run>, StoreError> {
         let mut query = self.connection.prepare(
             "SELECT runs.id, sessions.id, started_at, model, status, calls, budget_used, budget, cost, max_cost,
-                status IS NULL AND NOT EXISTS (SELECT 1 FROM runs AS later WHERE later.key > runs.key AND later.session = runs.session),
+                status IS NULL AND NOT EXISTS (SELECT 1 FROM runs AS later WHERE later.key > runs.key AND later.key < (sessions.key + 1) << 32),
                 unpriced
-             FROM runs CROSS JOIN sessions ON sessions.key = runs.session
-             WHERE iif(?2 IS NULL, workspace = ?1, instr(runs.id, ?2) = 1) ORDER BY runs.key DESC LIMIT ?3",
+             FROM runs CROSS JOIN sessions ON sessions.key = runs.key >> 32
+             WHERE iif(?2 IS NULL, workspace = ?1, instr(runs.id, ?2) = 1) ORDER BY started_at DESC, runs.key DESC LIMIT ?3",
         )?;
         let runs = query.query_map(params![workspace.as_os_str().as_bytes(), id, most], |row| {
             let session_id: String = row.get(1)?;
-            let is_open = || {
-                std::fs::File::open(session_folder(&self.folder, &session_id))
-                    .is_ok_and(|folder| folder.try_lock_shared().is_err())
-            };
             let is_latest = row.get(10)?;
-            let status = row
-                .get::<_, Option<String>>(4)?
-                .unwrap_or_else(|| if is_latest && is_open() { "running" } else { "killed" }.into());
+            let status = row.get::<_, Option<String>>(4)?.unwrap_or_else(|| {
+                if is_latest && is_open(&self.folder, &session_id) { "running" } else { "killed" }.into()
+            });
             Ok(Run {
                 id: row.get(0)?,
                 started_at: Timestamp::from_second(row.get(2)?).unwrap_or_default(),

@@ -1,119 +1,127 @@
-//! Finding sessions, and what they hold.
+//! Finding sessions.
 
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use lathe_protocol::{Decided, Record};
-use rusqlite::OptionalExtension;
+use rusqlite::{Params, Row};
 
-use crate::database::Database;
-use crate::{Journal, StoreError};
+use crate::lock::is_open;
+use crate::{Store, StoreError};
 
-const MIGRATIONS: &[&str] = &["
-    CREATE TABLE sessions (
-        key INTEGER PRIMARY KEY,
-        id TEXT NOT NULL UNIQUE,
-        workspace BLOB NOT NULL,
-        used_at INTEGER NOT NULL
-    );
-    CREATE INDEX sessions_by_workspace ON sessions (workspace, used_at);
-    CREATE TABLE records (
-        key INTEGER PRIMARY KEY,
-        session INTEGER NOT NULL,
-        at INTEGER NOT NULL,
-        body TEXT NOT NULL
-    );
-    CREATE INDEX records_by_session ON records (session);
-    CREATE TABLE spending (
-        day INTEGER, model TEXT, calls INTEGER, failed INTEGER, unpriced INTEGER,
-        uncached INTEGER, cache_read INTEGER, cache_write INTEGER, output INTEGER, cost REAL, saved REAL,
-        misses_expired INTEGER, misses_changed INTEGER, misses_other INTEGER,
-        PRIMARY KEY (day, model)
-    ) WITHOUT ROWID;
-    CREATE TABLE runs (
-        key INTEGER PRIMARY KEY, id TEXT NOT NULL, session INTEGER NOT NULL, started_at INTEGER NOT NULL,
-        max_cost REAL, budget INTEGER, model TEXT, status TEXT,
-        calls INTEGER DEFAULT 0, unpriced INTEGER DEFAULT 0, budget_used INTEGER DEFAULT 0, cost REAL DEFAULT 0
-    );
-"];
+/// A session's runs are the range of keys that begins with its own.
+const SELECT: &str = "
+    SELECT sessions.key, sessions.id, workspace, title, created_at, used_at, turns, parent, parent_turn, is_job,
+        last.id, last.status, last.model, (SELECT total(cost) FROM runs WHERE runs.key BETWEEN sessions.key << 32 AND last.key),
+        (SELECT total(unpriced) FROM runs WHERE runs.key BETWEEN sessions.key << 32 AND last.key)
+    FROM sessions LEFT JOIN runs AS last
+        ON last.key = (SELECT max(key) FROM runs WHERE runs.key BETWEEN sessions.key << 32 AND ((sessions.key + 1) << 32) - 1)";
+const MOST_CANDIDATES: usize = 5;
 
-const FILE: &str = "lathe.db";
-
-pub struct Store {
-    pub(crate) connection: Database,
-    pub(crate) folder: PathBuf,
-}
-
-pub struct PastDecision {
-    pub session_id: String,
-    pub at: Timestamp,
-    pub decided: Decided,
+#[derive(Clone)]
+pub struct Session {
+    pub(crate) key: i64,
+    pub id: String,
+    pub workspace: PathBuf,
+    pub title: String,
+    pub created_at: Timestamp,
+    pub used_at: Timestamp,
+    pub turns: u32,
+    /// The session that it was forked from, and how many of its turns it took.
+    pub parent: Option<(String, u32)>,
+    /// Its last run was started in the background.
+    pub is_job: bool,
+    /// `None` for a fork that has not run yet.
+    pub last_run_id: Option<String>,
+    /// That of its last run's result, or `running`, `killed` or `forked`.
+    pub status: String,
+    pub model: Option<String>,
+    pub cost_usd: f64,
+    /// Calls whose cost is not in the sum.
+    pub unpriced: u64,
 }
 
 impl Store {
-    pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        Ok(Self { connection: Database::open(folder, FILE, MIGRATIONS)?, folder: folder.to_owned() })
-    }
-
-    pub fn path(folder: &Path) -> PathBuf {
-        folder.join(FILE)
-    }
-
-    /// Whether it can be written to, and its pages are whole.
-    pub fn check(&self) -> Result<(), StoreError> {
-        self.connection.execute_batch("BEGIN IMMEDIATE; ROLLBACK")?;
-        match self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
-            verdict if verdict == "ok" => Ok(()),
-            _ => Err(StoreError::Damaged),
+    /// The last used first: those of one workspace, or of all.
+    pub fn sessions(&self, workspace: Option<&Path>, most: u32) -> Result<Vec<Session>, StoreError> {
+        match workspace {
+            Some(workspace) => self.select(
+                "WHERE workspace = ?1 ORDER BY used_at DESC LIMIT ?2",
+                (workspace.as_os_str().as_bytes(), most),
+            ),
+            None => self.select("ORDER BY used_at DESC LIMIT ?1", [most]),
         }
     }
 
-    /// The gate's answers, the newest first, until `visit` returns false. They are those of one session if it is
-    /// given, and else of the workspace's.
-    pub fn decisions(
-        &self,
-        workspace: &Path,
-        session: Option<&str>,
-        mut visit: impl FnMut(PastDecision) -> bool,
-    ) -> Result<(), StoreError> {
-        let mut sessions = self.connection.prepare(
-            "SELECT key, id FROM sessions WHERE id = ?2 OR (?2 IS NULL AND workspace = ?1) ORDER BY used_at DESC",
-        )?;
-        let mut records = self.connection.prepare(
-            r#"SELECT at, body FROM records WHERE session = ?1 AND body GLOB '{"decision"*' ORDER BY key DESC"#,
-        )?;
-        let (mut found, mut is_known) = (sessions.query((workspace.as_os_str().as_bytes(), session))?, false);
-        while let Some(row) = found.next()? {
-            is_known = true;
-            let mut rows = records.query([row.get::<_, i64>(0)?])?;
-            while let Some(record) = rows.next()? {
-                let at = Timestamp::from_microsecond(record.get(0)?).unwrap_or_default();
-                if let Record::Decision(decided) = serde_json::from_str(&record.get::<_, String>(1)?)?
-                    && !visit(PastDecision { session_id: row.get(1)?, at, decided })
-                {
-                    return Ok(());
-                }
+    /// The last used first: those that were started in the background, and whatever else has not ended.
+    pub fn jobs(&self, most: u32) -> Result<Vec<Session>, StoreError> {
+        let mut jobs = self.select("WHERE is_job ORDER BY used_at DESC LIMIT ?1", [most])?;
+        let unended = self.select("WHERE sessions.key IN (SELECT key >> 32 FROM runs WHERE status IS NULL)", [])?;
+        let others: Vec<_> = unended
+            .into_iter()
+            .filter(|session| session.status == "running" && jobs.iter().all(|job| job.key != session.key))
+            .collect();
+        jobs.extend(others);
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.used_at));
+        Ok(jobs)
+    }
+
+    /// By its id or the id of one of its runs, or by a start that only one has.
+    pub fn find(&self, written: &str) -> Result<Session, StoreError> {
+        let start = written.trim().to_lowercase();
+        let mut found =
+            self.select("WHERE sessions.id >= ?1 AND sessions.id < ?1 || '~' AND ?1 != '' LIMIT 6", [&start])?;
+        if found.is_empty() {
+            found = self.select(
+                "WHERE sessions.key IN (SELECT key >> 32 FROM runs WHERE instr(id, ?1) = 1) AND ?1 != '' LIMIT 6",
+                [&start],
+            )?;
+        }
+        match found.len() {
+            0 => Err(StoreError::UnknownSession(start)),
+            1 => Ok(found.remove(0)),
+            _ => {
+                let candidates =
+                    found.iter().take(MOST_CANDIDATES).map(|session| format!("\n  {}  {}", session.id, session.title));
+                Err(StoreError::Ambiguous { start, candidates: candidates.collect() })
             }
         }
-        session.filter(|_| !is_known).map_or(Ok(()), |id| Err(StoreError::UnknownSession(id.into())))
     }
 
-    /// The id of the session that was used last among those started in `workspace`.
-    pub fn latest(&self, workspace: &Path) -> Result<Option<String>, StoreError> {
-        let query = "SELECT id FROM sessions WHERE workspace = ?1 ORDER BY used_at DESC LIMIT 1";
-        Ok(self.connection.query_row(query, [workspace.as_os_str().as_bytes()], |row| row.get(0)).optional()?)
+    pub fn rename(&self, session: &Session, title: &str) -> Result<(), StoreError> {
+        self.connection.execute("UPDATE sessions SET title = ?2 WHERE key = ?1", (session.key, title))?;
+        Ok(())
     }
 
-    /// The session is stored with its first records, so a run that fails before them leaves none.
-    pub fn start(self, workspace: &Path) -> Journal {
-        Journal::unsaved(self, uuid::Uuid::new_v4().to_string(), workspace)
+    fn select(&self, which: &str, parameters: impl Params) -> Result<Vec<Session>, StoreError> {
+        let mut query = self.connection.prepare(&format!("{SELECT} {which}"))?;
+        Ok(query.query_map(parameters, |row| self.session(row))?.collect::<Result<_, _>>()?)
     }
 
-    pub fn resume(self, id: &str) -> Result<Journal, StoreError> {
-        let id = id.trim().to_lowercase();
-        let key = self.connection.query_row("SELECT key FROM sessions WHERE id = ?1", [&id], |row| row.get(0));
-        let key = key.optional()?.ok_or_else(|| StoreError::UnknownSession(id.clone()))?;
-        Journal::saved(self, id, key)
+    fn session(&self, row: &Row<'_>) -> rusqlite::Result<Session> {
+        let time = |column: usize| row.get(column).map(|time| Timestamp::from_microsecond(time).unwrap_or_default());
+        let (id, last_run_id): (String, Option<String>) = (row.get(1)?, row.get(10)?);
+        let unended = || match last_run_id {
+            None => "forked",
+            Some(_) if is_open(&self.folder, &id) => "running",
+            Some(_) => "killed",
+        };
+        Ok(Session {
+            key: row.get(0)?,
+            workspace: OsString::from_vec(row.get(2)?).into(),
+            title: row.get(3)?,
+            created_at: time(4)?,
+            used_at: time(5)?,
+            turns: row.get(6)?,
+            parent: row.get::<_, Option<_>>(7)?.zip(row.get(8)?),
+            is_job: row.get(9)?,
+            status: row.get::<_, Option<String>>(11)?.unwrap_or_else(|| unended().into()),
+            model: row.get(12)?,
+            cost_usd: row.get(13)?,
+            unpriced: row.get::<_, f64>(14)? as u64,
+            last_run_id,
+            id,
+        })
     }
 }

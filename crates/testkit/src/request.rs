@@ -72,8 +72,19 @@ impl Request {
 
     /// The names of the tools that can be called without being added first.
     pub fn tools(&self) -> Vec<&str> {
-        let listed = self.body["tools"].as_array().into_iter().flatten().filter(|tool| tool["defer_loading"].is_null());
-        listed.filter_map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str())).collect()
+        let lists =
+            [&self.body["tools"][0]["functionDeclarations"], &self.body["toolConfig"]["tools"], &self.body["tools"]];
+        let listed = lists
+            .into_iter()
+            .find_map(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter(|tool| tool["defer_loading"].is_null());
+        listed
+            .filter_map(|tool| {
+                tool["name"].as_str().or(tool["function"]["name"].as_str()).or(tool["toolSpec"]["name"].as_str())
+            })
+            .collect()
     }
 
     /// What each tool call returned, in order.

@@ -23,6 +23,15 @@ impl Lathe {
         self
     }
 
+    /// Run by another program, which gets lathe's path and arguments after its own.
+    pub fn inside(self, outer: &[&str]) -> Self {
+        let (inner, mut command) = (self.command, Command::new(outer[0]));
+        command.args(&outer[1..]).arg(inner.get_program()).args(inner.get_args()).stdin(Stdio::null());
+        command.current_dir(inner.get_current_dir().unwrap()).env_clear();
+        command.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        Self::new(command)
+    }
+
     pub fn piping(mut self, input: impl Into<Vec<u8>>) -> Self {
         self.command.stdin(Stdio::piped());
         self.input = Some(input.into());

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use lathe_agent::{Action, Grant, Outcome};
 use lathe_policy::{Confinement, Effect, is_env_file};
+use lathe_protocol::Record;
 use lathe_shell::{Shell, any_alive};
 use lathe_workspace::{Changes, Secrets, Workspace, resolve, resolve_parent};
 
@@ -21,12 +22,18 @@ pub struct Context {
     /// How commands are confined as a rule.
     pub confinement: Confinement,
     pub takes_images: bool,
+    /// Reads the record with this number from the session's journal.
+    pub recall: Box<dyn Fn(u64) -> Result<Option<Record>, String> + Send + Sync>,
 }
 
 impl Context {
     /// Where a path that the model wrote leads.
     pub(crate) fn resolve(&self, written: &str) -> PathBuf {
-        resolve(&self.workspace.locate(written))
+        let (path, own_logs) = (resolve(&self.workspace.locate(written)), &self.shell.log_folder);
+        // A fork's history names the logs of the session that it came from, and it has its own links to them.
+        let is_a_sessions = path.parent().and_then(Path::parent) == own_logs.parent();
+        let own = path.file_name().filter(|_| is_a_sessions).map(|name| own_logs.join(name));
+        own.filter(|own| own.is_file()).unwrap_or(path)
     }
 
     pub fn safekeeping(&self) -> MutexGuard<'_, Safekeeping> {

@@ -5,9 +5,12 @@ mod context;
 mod delete_file;
 mod edit_file;
 mod read_file;
+mod recall;
 mod run_command;
 mod safekeeping;
 mod search_files;
+mod todo;
+mod wait_command;
 mod write_file;
 
 use std::sync::Arc;
@@ -28,5 +31,7 @@ pub fn all(context: &Arc<Context>, knows_apply_patch: bool) -> Vec<(Box<dyn Tool
         (Box::new(search_files::SearchFiles(context.clone())), Offer::Listed),
         (Box::new(run_command::RunCommand(context.clone())), Offer::Listed),
         (Box::new(delete_file::DeleteFile(context.clone())), Offer::OnDemand),
+        (Box::new(wait_command::WaitCommand(context.clone())), Offer::OnDemand),
+        (Box::new(todo::Todo), Offer::OnDemand),
     ]
 }

@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
 use lathe_agent::{Action, Outcome, Tool, parse_arguments};
-use lathe_protocol::ToolSpec;
+use lathe_policy::Effect;
+use lathe_protocol::{ToolSpec, record_number};
 use lathe_workspace::PageRange;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::Context;
+use crate::{Context, recall};
 
 const DESCRIPTION: &str = "Read a text file, view an image (PNG, JPEG, GIF, WebP) or list a folder. Each line comes \
     after its number and a tab, which are not part of the file. One call gives up to 2,000 lines or 50 KiB. In a large \
@@ -34,6 +35,11 @@ impl Tool for ReadFile {
 
     fn prepare(&self, arguments: Value) -> Result<Action, String> {
         let Arguments { path, offset, limit } = parse_arguments(arguments)?;
+        if let Some(number) = record_number(&path) {
+            let context = self.0.clone();
+            let recall = async move |_| recall::page((context.recall)(number)?, PageRange { offset, limit });
+            return Ok(Action::new(Effect::Session { only_reads: true }, recall));
+        }
         let path = self.0.resolve(&path);
         Ok(self.0.look(path.clone(), move |context, _| {
             let page = context.workspace.read(&path, PageRange { offset, limit }, context.takes_images);

@@ -54,7 +54,7 @@ impl Tool for RunCommand {
             "command": {"type": "string"},
             "cwd": {"type": "string", "description": "A folder inside the workspace to run in"},
             "timeout_s": {"type": "integer", "description": "Default 120, at most 600"},
-            "background": {"type": "boolean", "description": "Leave it running, as for a server, with its output going to a file"},
+            "background": {"type": "boolean", "description": "Leave it running, as for a server or a long build; see wait_command"},
             "outside_sandbox": {"type": "boolean", "description": "Only after the sandbox blocked it. Needs the user's approval"},
         });
         ToolSpec::new("run_command", DESCRIPTION, properties, &["command"])
@@ -99,17 +99,15 @@ fn report(
     let ending = match end {
         End::Exited(0) if output.is_empty() => Some("exit code 0, no output".into()),
         End::Exited(0) | End::StillRunning => None,
-        End::Exited(code) => Some(format!("exit code {code}")),
-        End::Signalled(signal) => Some(format!("killed by signal {signal}")),
         End::TimedOut => {
             Some(format!("timed out after {timeout_s} s and stopped; set timeout_s (up to 600) or background"))
         }
-        End::Cancelled => Some("interrupted and stopped; it may have done part of its work".into()),
+        End::Exited(_) | End::Signalled(_) | End::Cancelled | End::Gone => Some(end.to_string()),
     };
     let running = left_running.map(|LeftRunning { group, log }| {
         let until = if leaves_services { "also after" } else { "until" };
         format!(
-            "still running in the background {until} lathe exits; output goes to {}; stop it with `kill -- -{group}`",
+            "still running in the background {until} lathe exits; output goes to {}; wait for it with wait_command {{\"id\": {group}}}; stop it with `kill -- -{group}`",
             log.display()
         )
     });
@@ -126,5 +124,5 @@ fn report(
     });
     let notes = [ending, running, block].into_iter().flatten().map(|note| format!("[{note}]"));
     let lines: Vec<_> = Some(output).filter(|output| !output.is_empty()).into_iter().chain(notes).collect();
-    Outcome { is_error, ..Outcome::text(lines.join("\n")) }
+    Outcome { is_error, is_output: true, ..Outcome::text(lines.join("\n")) }
 }

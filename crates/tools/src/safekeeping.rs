@@ -118,6 +118,17 @@ impl Safekeeping {
         put_back.into_iter().chain(failure.map(not_recorded)).collect()
     }
 
+    /// What a background command changes while the model waits for it is the agent's, like any command's work.
+    pub(crate) fn before_wait(&mut self) -> Result<(), String> {
+        if self.needs_snapshot() { Ok(()) } else { self.recorder.before_command().map_err(not_run) }
+    }
+
+    pub(crate) fn after_wait(&mut self) -> Vec<String> {
+        let put_back = self.check(self.is_armed);
+        let failure = (!self.needs_snapshot()).then(|| self.recorder.after_tool().err()).flatten();
+        put_back.into_iter().chain(failure.map(not_recorded)).collect()
+    }
+
     /// With notices. `guards` says whether commands were guarded as a rule.
     pub fn end_turn(&mut self, guards: bool) -> (Recorded, Vec<String>) {
         let mut notices = Vec::from_iter(self.is_armed.then(|| self.check(true)).flatten());

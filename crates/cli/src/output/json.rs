@@ -2,18 +2,18 @@
 
 use std::io::{self, Write};
 
-use lathe_protocol::{Event, Line, OwnLine, SessionInfo};
+use lathe_protocol::{Event, Line, Numbering, OwnLine, SessionInfo};
 
 pub struct JsonLines {
     out: Box<dyn Write + Send>,
     /// Held back until the turn has begun, since only then can the session be resumed.
     session: Option<SessionInfo>,
-    seq: u64,
+    numbering: Numbering,
 }
 
 impl JsonLines {
     pub fn new(out: impl Write + Send + 'static) -> Self {
-        Self { out: Box::new(out), session: None, seq: 0 }
+        Self { out: Box::new(out), session: None, numbering: Numbering::default() }
     }
 
     pub fn begin(&mut self, session: SessionInfo) {
@@ -21,15 +21,7 @@ impl JsonLines {
     }
 
     pub fn show(&mut self, event: &Event) -> io::Result<()> {
-        let line = match event {
-            Event::Progress(progress) => {
-                self.seq += 1;
-                Line::Event { seq: self.seq, progress: progress.clone() }
-            }
-            Event::ToolResult(result) => Line::Own(OwnLine::ToolResult(result.into())),
-            Event::Finished(result) => Line::Own(OwnLine::Result(result.clone())),
-            Event::Approval(_) | Event::Notice(_) => return Ok(()),
-        };
+        let Some(line) = self.numbering.line(event) else { return Ok(()) };
         let mut bytes = Vec::new();
         for line in self.session.take().map(|session| Line::Own(OwnLine::Session(session))).into_iter().chain([line]) {
             serde_json::to_writer(&mut bytes, &line)?;

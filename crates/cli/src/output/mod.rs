@@ -6,36 +6,47 @@ mod text;
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lathe_protocol::{Event, Exit, Failure, Operation, Progress, RunResult, SessionInfo, Status};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
+pub use text::Text;
+
+use crate::background::Caller;
 use json::JsonLines;
-use text::Text;
 
 pub struct Printer {
-    streams: Vec<JsonLines>,
+    stdout: Option<JsonLines>,
+    file: Option<JsonLines>,
     text: Text,
+}
+
+/// What else a run's events are for.
+pub struct Duties {
+    pub operations: UnboundedSender<Operation>,
+    /// A person at this terminal answers questions.
+    pub asks_here: bool,
+    pub is_single_turn: bool,
+    /// Who waits for a job to begin, with the session's folder.
+    pub caller: Option<(Caller, PathBuf)>,
 }
 
 impl Printer {
     pub fn plain(json: bool) -> Self {
-        Self { streams: Vec::from_iter(json.then(|| JsonLines::new(io::stdout()))), text: Text::new(json, false) }
+        Self { stdout: json.then(|| JsonLines::new(io::stdout())), file: None, text: Text::new(json, false) }
     }
 
     pub fn new(json: bool, json_file: Option<&Path>, verbose: bool) -> Result<Self, Failure> {
-        let mut printer = Self { text: Text::new(json, verbose), ..Self::plain(json) };
-        if let Some(path) = json_file {
-            let failed = |error| Failure::usage(format!("--output-json: cannot write {}: {error}", path.display()));
-            printer.streams.push(JsonLines::new(File::create(path).map_err(failed)?));
-        }
-        Ok(printer)
-    }
-
-    pub fn begin(&mut self, session: SessionInfo) {
-        self.text.begin(&session);
-        self.streams.iter_mut().for_each(|stream| stream.begin(session.clone()));
+        let create = |path: &Path| {
+            File::create(path)
+                .map_err(|error| Failure::usage(format!("--output-json: cannot write {}: {error}", path.display())))
+        };
+        Ok(Self {
+            file: json_file.map(create).transpose()?.map(JsonLines::new),
+            text: Text::new(json, verbose),
+            ..Self::plain(json)
+        })
     }
 
     /// Reports a run that ended before its turn began, and returns its exit code.
@@ -48,10 +59,19 @@ impl Printer {
         code
     }
 
-    /// Shows events up to the end of the turn, and returns the exit code. It blocks.
-    pub fn follow(mut self, mut events: UnboundedReceiver<Event>, operations: UnboundedSender<Operation>) -> u8 {
+    /// Shows events up to the end of the last turn, and returns its exit code. It blocks.
+    pub fn follow(mut self, session: SessionInfo, mut events: UnboundedReceiver<Event>, mut duties: Duties) -> u8 {
+        self.text.begin(&session, duties.asks_here);
+        self.stdout.iter_mut().chain(&mut self.file).for_each(|stream| stream.begin(session.clone()));
+        let mut code = None;
         while let Some(event) = events.blocking_recv() {
-            let failure = self.show(&event).err().map(|error| match error.kind() {
+            let has_begun = matches!(event, Event::Progress(Progress::RunStarted { .. }));
+            let released = duties.caller.take_if(|_| has_begun).map_or(Ok(()), |(caller, folder)| {
+                let released = caller.release(&session, &folder, self.stdout.take().is_some());
+                self.text.become_a_log();
+                released
+            });
+            let failure = released.and_then(|()| self.show(&event)).err().map(|error| match error.kind() {
                 ErrorKind::BrokenPipe => {
                     self.text.fall_silent();
                     Failure::new(Exit::Signal, "the reader of the output went away")
@@ -62,18 +82,23 @@ impl Printer {
                 (Event::Finished(_), Some(failure)) if failure.exit == Exit::Error => {
                     return Self::plain(false).fail(failure);
                 }
-                (Event::Finished(result), _) => return result.exit_code,
-                (_, Some(failure)) => drop(operations.send(Operation::Interrupt(failure))),
-                (Event::Approval(request), None) => approval::ask(&request, operations.clone()),
+                (Event::Finished(result), failure) if duties.is_single_turn || failure.is_some() => {
+                    return result.exit_code;
+                }
+                (Event::Finished(result), _) => code = Some(result.exit_code),
+                (_, Some(failure)) => drop(duties.operations.send(Operation::Interrupt(failure))),
+                (Event::Progress(Progress::ApprovalRequest(request)), None) if duties.asks_here => {
+                    approval::ask(&request, duties.operations.clone())
+                }
                 (_, None) => {}
             }
         }
-        self.fail(Failure::error("the run ended without a result"))
+        code.unwrap_or_else(|| self.fail(Failure::usage("the input ended before any prompt")))
     }
 
     /// One output that fails does not keep the event from the others.
     fn show(&mut self, event: &Event) -> io::Result<()> {
-        let outcomes: Vec<_> = self.streams.iter_mut().map(|stream| stream.show(event)).collect();
+        let outcomes: Vec<_> = self.stdout.iter_mut().chain(&mut self.file).map(|stream| stream.show(event)).collect();
         outcomes.into_iter().chain([self.text.show(event)]).collect()
     }
 }

@@ -6,9 +6,8 @@
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
 
-use lathe_protocol::{ApprovalMode, Event, Progress, RunResult, SessionInfo, Status, ToolResult, UsageReport};
+use lathe_protocol::{ApprovalMode, Event, Progress, RunResult, SessionInfo, Status, ToolResult, UsageReport, subject};
 use lathe_runtime::plain_text;
-use serde_json::Value;
 
 const LINE_CHARACTERS: usize = 160;
 const NAMED_FILES: usize = 20;
@@ -20,6 +19,8 @@ pub struct Text {
     live: bool,
     silent: bool,
     mode: ApprovalMode,
+    /// Set if questions are answered through `lathe jobs`.
+    job_id: Option<String>,
     /// The cursor stands after streamed text.
     mid_line: bool,
     /// The last reply's text. It is commentary if a call follows.
@@ -31,11 +32,16 @@ impl Text {
     pub fn new(only_warnings: bool, verbose: bool) -> Self {
         let live = !only_warnings && io::stdout().is_terminal();
         let (mode, said, running) = Default::default();
-        Self { only_warnings, verbose, live, silent: false, mode, mid_line: false, said, running }
+        Self { only_warnings, verbose, live, silent: false, mode, job_id: None, mid_line: false, said, running }
     }
 
-    pub fn begin(&mut self, session: &SessionInfo) {
-        self.mode = session.approval_mode;
+    pub fn begin(&mut self, session: &SessionInfo, asks_here: bool) {
+        (self.mode, self.job_id) = (session.approval_mode, (!asks_here).then(|| session.session_id.clone()));
+    }
+
+    /// Both outputs now go to one file.
+    pub fn become_a_log(&mut self) {
+        (self.only_warnings, self.live) = (false, false);
     }
 
     pub fn fall_silent(&mut self) {
@@ -49,7 +55,6 @@ impl Text {
             _ if self.only_warnings && !self.verbose => {}
             Event::Progress(progress) => return self.progress(progress),
             Event::ToolResult(result) => self.tool_result(result),
-            Event::Approval(_) => self.show_commentary(),
         }
         Ok(())
     }
@@ -71,6 +76,21 @@ impl Text {
                 self.note(&format!("lathe: {message}; trying again in {:.1} s", *wait as f64 / 1000.0));
             }
             Progress::PermissionAutoApproved { reason, .. } => self.note(&format!("lathe: auto-approved: {reason}")),
+            Progress::ApprovalRequest(request) => {
+                self.show_commentary();
+                self.job_id.clone().into_iter().for_each(|id| self.note(&request.how_to_answer(&id)));
+            }
+            Progress::ApprovalAnswered { approved, .. } if self.job_id.is_some() => {
+                self.note(if *approved { "Approved." } else { "Denied." })
+            }
+            Progress::UserMessage { text } => {
+                self.show_commentary();
+                self.note(&format!("You: {text}"));
+            }
+            Progress::Plan { items } => items.iter().for_each(|item| self.note(&format!("  {item}"))),
+            Progress::ContextMasked { tokens_before, tokens_after } if self.verbose => {
+                self.note(&format!("  masked old results: from about {tokens_before} to {tokens_after} tokens"));
+            }
             Progress::Usage(usage) if self.verbose => self.note(&format!("  {}", describe_usage(usage))),
             _ => {}
         }
@@ -120,7 +140,7 @@ impl Text {
                     "\nTo allow edits and sandboxed commands without a question, add -y.".into()
                 }
                 (Status::Interrupted | Status::StepLimit | Status::CostLimit, Some(id)) => {
-                    format!("\nTo go on: lathe --id {id} \"continue\"")
+                    format!("\nTo go on: lathe resume {id:.8}")
                 }
                 _ => String::new(),
             };
@@ -142,17 +162,6 @@ impl Text {
             let _ = io::stderr().write_all(format!("{}\n", plain_text(text)).as_bytes());
         }
     }
-}
-
-/// The argument that says most about a call.
-fn subject(arguments: &Value) -> String {
-    let named = ["command", "pattern", "glob", "path", "query", "name"].iter().find_map(|key| arguments[key].as_str());
-    let patched = || {
-        let files =
-            arguments["input"].as_str()?.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(" File: "));
-        Some(files.map(|(_, path)| path).collect::<Vec<_>>().join(", "))
-    };
-    named.map(str::to_owned).or_else(patched).unwrap_or_default()
 }
 
 fn one_line(text: &str) -> String {

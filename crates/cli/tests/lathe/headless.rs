@@ -69,7 +69,7 @@ fn a_slip_on_the_command_line_never_starts_a_paid_run() {
     let (project, model) = (project(&[("bad.json", "{\"type\": 7}")]), ScriptedModel::start([]));
     let cases: [(&[&str], i32, &str); 14] = [
         (&["fix", "the", "test"], 1, "lathe \"fix the test\""),
-        (&["histroy"], 1, "`history`"),
+        (&["histroy"], 1, "`lathe history`"),
         (&["verison"], 1, "lathe version"),
         (&["run", "/nonesuch status"], 1, "no slash command"),
         (&[], 2, "there is no prompt"),

@@ -2,12 +2,15 @@
 
 mod chatgpt;
 mod commands;
+mod context;
 mod ecosystems;
 mod fallback;
 mod files;
 mod guard;
 mod headless;
+mod history;
 mod instructions;
+mod jobs;
 mod keys;
 mod limits;
 mod local;
@@ -16,6 +19,7 @@ mod other_providers;
 mod permissions;
 mod policy;
 mod providers;
+mod resume;
 mod sandbox;
 mod secrets;
 mod sessions;

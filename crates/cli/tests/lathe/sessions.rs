@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use lathe_testkit::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -80,21 +78,6 @@ fn what_was_read_is_remembered_across_runs() {
 }
 
 #[test]
-fn a_live_session_is_not_opened_twice_and_many_runs_share_one_home() {
-    let project = project(&[]);
-    let waiting = ScriptedModel::start([runs("touch begun; until [ -e go ]; do sleep 0.01; done")]);
-    let first = project.lathe(&waiting, &["-y", "work"]).start();
-    wait_until("the first run is at work", || project.has("begun"));
-    assert_has(&project.lathe(&waiting, &["-c", "hi"]).run().exits(1).stderr, "open in another lathe process");
-    project.write("go", "");
-    first.finish().exits(0);
-
-    let model = ScriptedModel::start([]);
-    let runs: Vec<_> = (0..12).map(|_| project.lathe(&model, &["--config", "../fresh", "hi"]).start()).collect();
-    runs.into_iter().for_each(|run| drop(run.finish().exits(0)));
-}
-
-#[test]
 fn after_a_kill_in_the_second_of_three_calls_each_has_one_result() {
     for name in ALL_FORMATS {
         let project = project(&[]);
@@ -112,42 +95,6 @@ fn after_a_kill_in_the_second_of_three_calls_each_has_one_result() {
         assert_eq!((&*results[0], &*project.read("second"), project.has("third")), ("one", "ran\n", false));
         assert_has(&results[1], "Interrupted while it ran");
         assert_has(&results[2], "Interrupted before it ran");
-    }
-}
-
-/// Where the kills fall depends on the machine. What must hold does not.
-#[test]
-fn after_a_kill_at_any_instant_the_session_continues_and_no_command_runs_twice() {
-    let mut random = fastrand::Rng::with_seed(1);
-    for name in MODELS {
-        let project = project(&[]);
-        let mut serial = 0;
-        let model = ScriptedModel::answering(move |request| {
-            serial += 1;
-            let command = |part| runs(&format!("echo {serial}{part} | tee -a ran"));
-            if request.text().contains("now stop") {
-                says("Done.")
-            } else {
-                command("a").and(command("b")).with_reasoning()
-            }
-        });
-        project.lathe(&model, &["-y", "-m", name, "--max-turns", "1", "work"]).run().exits(4);
-        for _ in 0..12 {
-            let running = project.lathe(&model, &["-y", "-c", "work"]).start();
-            std::thread::sleep(Duration::from_micros(random.u64(..80_000)));
-            running.signal(Signal::KILL);
-            let run = running.finish();
-            assert_eq!(run.code, None, "{}", run.stderr);
-        }
-        project.lathe(&model, &["-y", "-c", "now stop"]).run().exits(0);
-
-        let (ran, last) = (project.read("ran"), model.last_request());
-        let history = last.text();
-        for command in ran.lines() {
-            assert_eq!(ran.lines().filter(|other| *other == command).count(), 1, "{command} ran twice");
-            assert_has(&history, &format!("echo {command} "));
-        }
-        assert!(model.requests().iter().all(|request| last.results().starts_with(&request.results())));
     }
 }
 

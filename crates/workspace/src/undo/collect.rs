@@ -9,7 +9,7 @@ use lathe_store::Archive;
 
 use super::record::{Record, SNAPSHOT};
 use super::snapshot::Snapshot;
-use super::{History, UndoError};
+use super::{History, Scope, UndoError};
 
 const KEPT_TURNS: usize = 100;
 const COLLECTED_EVERY: u32 = 20;
@@ -46,6 +46,23 @@ impl History {
         }
         Ok(self.archive.collect(first_kept.unwrap_or(0), &needed)?)
     }
+}
+
+/// Deletes these sessions' turns, and the contents that only they needed, from one workspace's data.
+pub fn forget_sessions(scope: Scope, session_ids: &[String]) -> Result<(), UndoError> {
+    let mut history = History::locked(scope)?;
+    let is_theirs = |record: &Record| session_ids.contains(&record.session_id);
+    let folder = history.scope.archive_folder.clone();
+    let cut_short: Vec<_> = Record::open_folders(&folder).filter_map(Record::abandoned).filter(is_theirs).collect();
+    cut_short.iter().try_for_each(|record| fs::remove_dir_all(record.snapshot_file().with_file_name("")))?;
+    if !history.archive.forget(session_ids)? && cut_short.is_empty() {
+        return Ok(());
+    }
+    // It is only a cache, and names contents that those sessions saw.
+    if !history.has_open_turns() {
+        let _ = fs::remove_file(folder.join(SNAPSHOT));
+    }
+    history.collect()
 }
 
 /// Deletes the data of workspaces that have not been used for long, and of the least recent once all are too much.

@@ -66,9 +66,7 @@ impl std::fmt::Display for SkipReason {
 impl History {
     /// First finishes the record of any run that was killed.
     pub fn open(scope: Scope) -> Result<Self, UndoError> {
-        let mut archive = Archive::open(&scope.archive_folder)?;
-        let turn = File::create(scope.archive_folder.join("lock"))?;
-        turn.lock()?;
+        let Self { scope, mut archive, _turn } = Self::locked(scope)?;
         for record in Record::open_folders(&scope.archive_folder).filter_map(Record::abandoned) {
             // One that cannot be finished must not stand in the way of every later turn.
             let folder = record.snapshot_file().with_file_name("");
@@ -76,7 +74,14 @@ impl History {
             // After a power cut it could name blobs that never reached the disk.
             let _ = std::fs::remove_file(scope.archive_folder.join(SNAPSHOT));
         }
-        Ok(Self { scope, archive, _turn: turn })
+        Ok(Self { scope, archive, _turn })
+    }
+
+    pub(super) fn locked(scope: Scope) -> Result<Self, UndoError> {
+        let (archive, _turn) =
+            (Archive::open(&scope.archive_folder)?, File::create(scope.archive_folder.join("lock"))?);
+        _turn.lock()?;
+        Ok(Self { scope, archive, _turn })
     }
 
     /// Whether a run is changing files here.

@@ -21,7 +21,7 @@ use crate::versions::Stamp;
 pub const SNAPSHOT: &str = "snapshot";
 const OPEN_PREFIX: &str = "open-";
 const LOG: &str = "log";
-/// No tool runs longer. It closes the window of one whose end was never seen.
+/// No command runs longer. It closes the window of one whose end was never seen.
 const LONGEST_TOOL_NS: i64 = 11 * 60 * 1_000_000_000;
 
 #[derive(Serialize, Deserialize)]
@@ -60,7 +60,7 @@ pub struct Record {
     folder: PathBuf,
     /// Locked for as long as the record is in someone's hands.
     log: File,
-    session_id: String,
+    pub session_id: String,
     prompt: String,
     roots: Vec<PathBuf>,
     pub attribution: Attribution,

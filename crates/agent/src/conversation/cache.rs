@@ -4,8 +4,9 @@ use lathe_protocol::{CacheMiss, ModelCall, PrefixReason, Usage};
 
 /// The shortest that any provider keeps a request.
 const KEPT_S: i64 = 5 * 60;
+const SURELY_GONE_S: i64 = 60 * 60;
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct CacheWatch {
     /// The size and time of the last request, if its provider was seen to cache.
     last: Option<(u64, i64)>,
@@ -21,6 +22,11 @@ impl CacheWatch {
         let was_cached = self.last.is_some() && self.changed != Some(PrefixReason::ModelChanged);
         let is_cached = was_cached || call.usage.cache_read + call.usage.cache_write > 0;
         *self = Self { last: is_cached.then_some((call.usage.prompt(), call.at)), changed: None };
+    }
+
+    /// Whether the next request will be written to the cache anew, whatever it holds. Some keep one for hours.
+    pub fn is_cold(&self, now: i64) -> bool {
+        self.changed.is_some() || self.last.is_some_and(|(_, at)| now - at > SURELY_GONE_S)
     }
 
     /// Providers cache in blocks, so a hit can fall a little short.
@@ -42,6 +48,8 @@ pub fn explain(miss: CacheMiss) -> Option<String> {
         CacheMiss::NewPrefix(PrefixReason::ToolsChanged) => "the tools changed",
         CacheMiss::NewPrefix(PrefixReason::ImageRejected) => "images were dropped",
         CacheMiss::NewPrefix(PrefixReason::ReasoningRejected) => "earlier reasoning was dropped",
+        CacheMiss::NewPrefix(PrefixReason::Masked) => "old results were masked, which makes later requests cheaper",
+        CacheMiss::NewPrefix(PrefixReason::Compacted) => "the conversation was compacted",
         CacheMiss::NewPrefix(PrefixReason::SessionStarted) | CacheMiss::Unexplained => return None,
     };
     Some(format!("this request missed the provider's cache: {why}"))

@@ -1,0 +1,63 @@
+//! `--background`: the run leaves its terminal, once it is sure to have begun.
+//!
+//! Until then it has the caller's input and output, so a mistake is reported as in any run.
+
+use std::fs::File;
+use std::io::{self, PipeWriter, Read, Write};
+use std::path::Path;
+
+use lathe_protocol::{Exit, Failure, SessionInfo};
+use lathe_store::JOB_LOG;
+use rustix::process::{Pid, WaitOptions, setsid, waitpid};
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
+use serde_json::json;
+
+/// The child's hold on the caller, who waits until this is released or the child ends.
+pub struct Caller(PipeWriter);
+
+pub enum Side {
+    /// With its exit code.
+    Caller(u8),
+    Job(Caller),
+}
+
+/// To be called while the process has only one thread.
+pub fn split() -> Result<Side, Failure> {
+    let failed = |error: io::Error| Failure::error(format!("cannot start in the background: {error}"));
+    let (mut reader, writer) = io::pipe().map_err(failed)?;
+    // SAFETY: there is no other thread, whose locks the child could inherit.
+    match unsafe { libc::fork() } {
+        ..0 => Err(failed(io::Error::last_os_error())),
+        0 => setsid().map(|_| Side::Job(Caller(writer))).map_err(|error| failed(error.into())),
+        child => {
+            drop(writer);
+            if reader.read_exact(&mut [0]).is_ok() {
+                return Ok(Side::Caller(Exit::Ok as u8));
+            }
+            let ended = waitpid(Pid::from_raw(child), WaitOptions::empty()).ok().flatten();
+            Ok(Side::Caller(
+                ended.and_then(|(_, status)| status.exit_status()).map_or(Exit::Error as u8, |code| code as u8),
+            ))
+        }
+    }
+}
+
+impl Caller {
+    /// Names the job to the caller. All later output goes to the job's log.
+    pub fn release(mut self, session: &SessionInfo, session_folder: &Path, json: bool) -> io::Result<()> {
+        let (id, path) = (&session.session_id, session_folder.join(JOB_LOG));
+        let log = File::options().create(true).append(true).open(&path)?;
+        // The job does not depend on anybody reading this.
+        let _ = match json {
+            true => writeln!(io::stdout(), "{}", json!({"jobId": id, "sessionId": id, "pid": std::process::id(), "log": path.to_string_lossy()})),
+            false => writeln!(io::stdout(), "{id}").and_then(|()| {
+                writeln!(io::stderr(), "Running in the background. `lathe jobs {id:.8}` takes --follow, --logs, --send, --approve and --stop.")
+            }),
+        };
+        dup2_stdin(File::open("/dev/null")?)?;
+        dup2_stdout(&log)?;
+        dup2_stderr(&log)?;
+        let _ = self.0.write_all(&[0]);
+        Ok(())
+    }
+}
