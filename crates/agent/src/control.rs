@@ -82,8 +82,11 @@ impl Control {
 
     pub fn answer(&self, call_id: &str, approved: bool) {
         let mut question = self.question.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, answer)) = question.take_if(|(asked, _)| asked == call_id) {
-            let _ = answer.send(approved);
+        match question.take_if(|(asked, _)| asked == call_id) {
+            Some((_, answer)) => _ = answer.send(approved),
+            None => {
+                self.progress(Progress::InputError { message: format!("no question about the call {call_id} is open") })
+            }
         }
     }
 }

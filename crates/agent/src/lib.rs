@@ -43,6 +43,9 @@ pub trait Briefing: Send + Sync {
 
     /// What holds for work on these paths.
     fn reached(&self, paths: &[PathBuf]) -> Vec<Brief>;
+
+    /// Whether the topic comes from [`Self::reached`], and so can be forgotten until it is reached again.
+    fn tells_again(&self, topic: &str) -> bool;
 }
 
 /// A form that the final answer must have.
@@ -66,6 +69,9 @@ pub trait Keeper: Send + Sync {
 
     /// The commands that run in the background, a line each.
     fn running(&self) -> Vec<String>;
+
+    /// The files that the turn has changed, as far as is known before its end.
+    fn changed_so_far(&self) -> Vec<String>;
 
     fn end_turn(&self) -> TurnEnd;
 }
@@ -91,6 +97,7 @@ pub struct Setup {
     pub limits: Limits,
     /// Whether anybody will answer an approval request.
     pub can_ask: bool,
+    pub is_single_turn: bool,
     pub is_job: bool,
     /// Stored with each turn, for whoever builds this again to resume it.
     pub terms: Value,
@@ -106,15 +113,17 @@ impl Agent {
     pub async fn serve(mut self, mut operations: UnboundedReceiver<Operation>, events: UnboundedSender<Event>) {
         // `None` resumes the last turn.
         let (mut prompts, mut is_closed) = (VecDeque::<Option<Prompt>>::new(), false);
+        let as_prompt = |text| Some(Prompt { parts: vec![Part::Text(text)], ..Prompt::default() });
         loop {
             let Some(prompt) = prompts.pop_front() else {
                 match if is_closed { None } else { operations.recv().await } {
                     Some(Operation::Prompt(prompt)) => prompts.push_back(Some(prompt)),
-                    Some(Operation::Message(text)) => {
-                        prompts.push_back(Some(Prompt { parts: vec![Part::Text(text)], ..Prompt::default() }))
-                    }
+                    Some(Operation::Message(text)) => prompts.push_back(as_prompt(text)),
                     Some(Operation::Resume) => prompts.push_back(None),
-                    Some(Operation::Interrupt(_) | Operation::Answer { .. }) => {}
+                    Some(Operation::Answer { call_id, approved }) => {
+                        Control::new(events.clone()).answer(&call_id, approved)
+                    }
+                    Some(Operation::Interrupt(_)) => {}
                     Some(Operation::Close { .. }) | None => return,
                 }
                 continue;
@@ -124,7 +133,7 @@ impl Agent {
                 control.stop_asking();
             }
             let mut turn = pin!(turn::run(&self.setup, &mut self.session, &control, prompt));
-            let mut connected = true;
+            let (mut connected, mut is_stopped) = (true, false);
             let result = loop {
                 tokio::select! {
                     biased;
@@ -135,8 +144,7 @@ impl Agent {
                         Some(Operation::Interrupt(reason)) => control.interrupt(reason),
                         Some(Operation::Answer { call_id, approved }) => control.answer(&call_id, approved),
                         Some(Operation::Close { drops_queue }) => {
-                            is_closed = true;
-                            prompts.retain(|_| !drops_queue);
+                            (is_closed, is_stopped) = (true, is_stopped || drops_queue);
                             control.stop_asking();
                         }
                         None => {
@@ -148,6 +156,10 @@ impl Agent {
                 }
             };
             control.emit(Event::Finished(Box::new(result)));
+            if is_stopped {
+                return;
+            }
+            prompts.extend(control.messages.send_replace(Vec::new()).into_iter().map(as_prompt));
         }
     }
 }

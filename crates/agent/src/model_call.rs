@@ -88,7 +88,7 @@ impl<'a> Turn<'a> {
                 }
             };
             let is_overflow = error.kind == ErrorKind::Overflow;
-            self.record_failure(&call, &error.message, is_overflow.then(|| self.window_shown_by(&error)).flatten())?;
+            self.record_failure(&call, &error.message, is_overflow.then_some(&error))?;
             overflows += u32::from(is_overflow);
             let is_for_images = error.is_about_bytes() && self.session.conversation.has_images();
             let has_shrunk = match is_overflow && !is_for_images && overflows <= MOST_OVERFLOWS {
@@ -161,7 +161,7 @@ impl<'a> Turn<'a> {
 
     /// Some local servers cut a request to fit their window, and show it only in their count.
     fn notice_truncation(&mut self, counted: u64, estimated: u64) {
-        let is_short = counted > 0 && counted * 5 < estimated * 2;
+        let is_short = counted > 0 && counted < estimated / 5 * 2;
         let may_cut = || self.model().facts().is_none() && !self.session.conversation.has_images();
         if is_short && !self.told_of_truncation && may_cut() {
             self.told_of_truncation = true;
@@ -172,11 +172,19 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn record_failure(&mut self, call: &Call<'_>, message: &str, window: Option<u64>) -> Result<(), Failure> {
+    fn record_failure(
+        &mut self,
+        call: &Call<'_>,
+        message: &str,
+        overflow: Option<&ProviderError>,
+    ) -> Result<(), Failure> {
+        let window = overflow.and_then(|overflow| self.window_shown_by(overflow));
+        let is_window_guessed = overflow.is_some_and(|overflow| overflow.named_window().is_none());
         let unsent = call.estimated_prompt_tokens().saturating_sub(self.session.conversation.gauge.billed_tokens);
         let estimate =
             Usage { uncached: unsent, cache_read: self.session.conversation.gauge.billed_tokens, ..Usage::default() };
-        let record = self.charge(ModelCall { window, ..call.record(Some(message.to_owned())) }, estimate);
+        let record =
+            self.charge(ModelCall { window, is_window_guessed, ..call.record(Some(message.to_owned())) }, estimate);
         self.session.record(vec![record])
     }
 

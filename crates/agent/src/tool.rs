@@ -11,6 +11,11 @@ use tokio_util::sync::CancellationToken;
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
+    /// Whether this call only brings back what lathe itself left out, and so works even if the tool is turned off.
+    fn only_recalls(&self, _arguments: &Value) -> bool {
+        false
+    }
+
     /// Checks the arguments and says what the call would do, without doing any of it. An error is for the model.
     fn prepare(&self, arguments: Value) -> Result<Action, String>;
 }

@@ -104,7 +104,9 @@ impl Toolbox {
                 self.prepare_named(&name, decoded.unwrap_or(arguments))
             }
             _ => match self.entries.iter().find(|entry| entry.spec.name == name) {
-                Some(entry) if entry.offer == Offer::Withheld => Ok(Prepared::Withheld { name: name.into() }),
+                Some(entry) if entry.offer == Offer::Withheld && !entry.tool.only_recalls(&arguments) => {
+                    Ok(Prepared::Withheld { name: name.into() })
+                }
                 Some(entry) => {
                     let action = entry.tool.prepare(arguments.clone())?;
                     Ok(Prepared::Action { name: name.into(), arguments, action })

@@ -39,17 +39,18 @@ pub struct Turn<'a> {
 /// With no prompt, it finishes the last turn.
 pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt: Option<Prompt>) -> RunResult {
     let earlier = if prompt.is_none() { session.conversation.run.spent } else { Spent::default() };
+    let refusal = session.conversation.run.refusal.clone().filter(|_| prompt.is_none());
     let mut turn = Turn {
         meter: Meter::new(setup.limits, session.conversation.gauge.billed_tokens, earlier),
         setup,
         session,
         control,
-        step: earlier.steps,
+        step: if setup.limits.steps.is_some_and(|limit| earlier.steps >= limit) { 0 } else { earlier.steps },
         link: 0,
         told_of_truncation: false,
         repeats: Repeats::default(),
-        refused: Vec::new(),
-        blocked: false,
+        blocked: refusal.is_some(),
+        refused: Vec::from_iter(refusal),
         answer: String::new(),
         output: None,
         nudges: 0,
@@ -62,10 +63,13 @@ pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt
 impl Turn<'_> {
     async fn work(&mut self, prompt: Option<Prompt>) -> Result<(), Failure> {
         let last_words = prompt.is_none().then(|| self.unanswered_reply()).flatten();
-        self.begin(prompt)?;
+        // To resume a finished turn is only to give its answer again.
+        if last_words.is_none() || !self.session.conversation.run.is_finished {
+            self.begin(prompt)?;
+        }
         // The run may have died with its answer given, and is then not asked for another.
         if last_words.map(|reply| self.take_answer(&reply)).transpose()? == Some(true) {
-            return Ok(());
+            return self.check_not_blocked();
         }
         self.meter.check()?;
         loop {
@@ -215,15 +219,12 @@ impl Turn<'_> {
         let TurnEnd { files_changed, notices } = self.setup.keeper.end_turn();
         notices.into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
         let ended = Record::TurnEnded { status, files_changed: files_changed.clone() };
-        // A message that came too late for this turn is there for the next.
-        let late = self
-            .control
-            .messages
-            .send_replace(Vec::new())
-            .into_iter()
-            .map(|text| Message::User(vec![Part::Text(text)]));
+        // A message that came too late for the process's only turn is there for whoever continues the session.
+        let late = self.setup.is_single_turn.then(|| self.control.messages.send_replace(Vec::new()));
+        let late = late.into_iter().flatten().map(|text| Message::User(vec![Part::Text(text)]));
         let records = results.into_iter().map(Message::ToolResult).chain(late).map(Record::Message).chain([ended]);
-        let failure = failure.or(self.session.record_durably(records.collect()).err());
+        let is_new = !self.session.conversation.run.is_finished;
+        let failure = failure.or(is_new.then(|| self.session.record_durably(records.collect()).err()).flatten());
         if let Some(failure) = failure.as_ref().filter(|failure| failure.exit.status() == Status::Error) {
             self.control.progress(Progress::RunError { message: failure.message.clone() });
         }

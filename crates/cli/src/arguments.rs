@@ -124,7 +124,7 @@ impl Arguments {
     }
 
     pub fn into_options(mut self) -> Options {
-        let (asks_here, is_reachable) = (self.asks_here(), (self.background || self.input_json) && !self.headless);
+        let asks_here = self.asks_here();
         let mut site = self.site.into_options();
         site.settings.reasoning = self.reasoning;
         site.settings.model = self.model;
@@ -149,7 +149,9 @@ impl Arguments {
             extra_instructions: self.append_system_prompt,
             output_schema: self.output_schema,
             agrees_to_fork: asks_here.then_some(input::agrees_to_fork),
-            can_ask: asks_here || is_reachable,
+            reaches_user: asks_here || self.background || self.input_json,
+            never_asks: self.headless,
+            timeout: self.timeout,
             is_single_turn: !self.input_json,
             is_job: self.background,
         }

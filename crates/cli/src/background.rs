@@ -1,14 +1,15 @@
 //! `--background`: the run leaves its terminal, once it is sure to have begun.
 //!
-//! Until then it has the caller's input and output, so a mistake is reported as in any run.
+//! Until then it has the caller's input, output and Ctrl+C, so a mistake is reported as in any run.
 
 use std::fs::File;
 use std::io::{self, PipeWriter, Read, Write};
+use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use lathe_protocol::{Exit, Failure, SessionInfo};
 use lathe_store::JOB_LOG;
-use rustix::process::{Pid, WaitOptions, setsid, waitpid};
+use rustix::process::{Pid, WaitOptions, waitpid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use serde_json::json;
 
@@ -28,7 +29,7 @@ pub fn split() -> Result<Side, Failure> {
     // SAFETY: there is no other thread, whose locks the child could inherit.
     match unsafe { libc::fork() } {
         ..0 => Err(failed(io::Error::last_os_error())),
-        0 => setsid().map(|_| Side::Job(Caller(writer))).map_err(|error| failed(error.into())),
+        0 => Ok(Side::Job(Caller(writer))),
         child => {
             drop(writer);
             if reader.read_exact(&mut [0]).is_ok() {
@@ -54,7 +55,15 @@ impl Caller {
                 writeln!(io::stderr(), "Running in the background. `lathe jobs {id:.8}` takes --follow, --logs, --send, --approve and --stop.")
             }),
         };
-        dup2_stdin(File::open("/dev/null")?)?;
+        let nothing = File::open("/dev/null")?;
+        dup2_stdin(&nothing)?;
+        // Whoever reads a pipe that the caller passed on would wait for the job. lathe's own are all close-on-exec.
+        let open =
+            std::fs::read_dir("/proc/self/fd")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        for number in open.filter(|number| *number > 2) {
+            // SAFETY: the calls take only numbers, and replace no descriptor that anything in this process owns.
+            unsafe { (libc::fcntl(number, libc::F_GETFD) == 0).then(|| libc::dup2(nothing.as_raw_fd(), number)) };
+        }
         dup2_stdout(&log)?;
         dup2_stderr(&log)?;
         let _ = self.0.write_all(&[0]);

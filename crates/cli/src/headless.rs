@@ -1,7 +1,7 @@
 //! A run from start to exit code. However it ends, the result is printed and no command is left running.
 
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lathe_protocol::{Event, Exit, Failure, Operation};
 use lathe_runtime::channel::Relay;
@@ -44,19 +44,30 @@ pub fn run(arguments: Arguments) -> u8 {
 }
 
 async fn drive(arguments: Arguments, printer: Printer, caller: Option<Caller>, leaves_services: &mut bool) -> u8 {
-    let mut interruption = match interruption(arguments.timeout) {
-        Ok(interruption) => Box::pin(interruption),
+    let (began, given_timeout) = (Instant::now(), arguments.timeout);
+    let mut signalled = match signals() {
+        Ok(signalled) => Box::pin(signalled),
         Err(error) => return printer.fail(Failure::error(format!("cannot listen for signals: {error}"))),
     };
     let (asks_here, is_single_turn) = (arguments.asks_here(), !arguments.input_json);
     let prepared = tokio::select! {
-        biased;
-        reason = &mut interruption => Err(reason),
-        prepared = prepare(arguments) => prepared,
-    };
-    let (Started { agent, info, session_folder, prompts, notices }, first) = match prepared {
+           biased;
+           reason = &mut signalled => Err(reason),
+    reason = deadline(began, given_timeout) => Err(reason),
+           prepared = prepare(arguments) => prepared,
+       };
+    let (Started { agent, info, session_folder, prompts, notices, timeout }, first) = match prepared {
         Ok(prepared) => prepared,
         Err(failure) => return printer.fail(failure),
+    };
+    if let Some(Err(error)) = caller.as_ref().map(|_| rustix::process::setsid()) {
+        return printer.fail(Failure::error(format!("cannot leave the terminal: {error}")));
+    }
+    let interruption = async {
+        tokio::select! {
+            reason = signalled => reason,
+            reason = deadline(began, timeout) => reason,
+        }
     };
     *leaves_services = agent.setup.benchmark_profile.is_some();
     let (operations, operations_in) = mpsc::unbounded_channel();
@@ -126,21 +137,22 @@ async fn prepare(mut arguments: Arguments) -> Result<(Started, Option<Operation>
     Ok((started, Some(Operation::Prompt(prompt))))
 }
 
-/// Listens from the moment that it is called, and resolves at the first signal or at the deadline.
-fn interruption(timeout: Option<Duration>) -> std::io::Result<impl Future<Output = Failure>> {
+async fn deadline(began: Instant, timeout: Option<Duration>) -> Failure {
+    let timeout = timeout.unwrap_or(Duration::MAX);
+    tokio::time::sleep(timeout.saturating_sub(began.elapsed())).await;
+    Failure::new(Exit::Timeout, format!("timed out: not finished after {} s", timeout.as_secs_f64()))
+}
+
+/// Listens from the moment that it is called, and resolves at the first signal.
+fn signals() -> std::io::Result<impl Future<Output = Failure>> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     // Under `nohup`, a hangup is not meant to end the run.
     let mut hangup = (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
-    let deadline = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
     Ok(async move {
         let name = tokio::select! {
             _ = interrupt.recv() => "SIGINT",
             _ = terminate.recv() => "SIGTERM",
             Some(()) = async { hangup.as_mut()?.recv().await } => "SIGHUP",
-            () = deadline => {
-                let seconds = timeout.unwrap_or_default().as_secs_f64();
-                return Failure::new(Exit::Timeout, format!("timed out: not finished after {seconds} s"));
-            }
         };
         Failure::new(Exit::Signal, format!("interrupted by {name}"))
     })

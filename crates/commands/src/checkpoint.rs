@@ -40,7 +40,7 @@ pub fn run(site: &Site, Arguments { id, prune }: &Arguments) -> Result<Report, F
     }
     let Some((session, files)) = documents.find(|(_, files)| !files.is_empty()) else {
         return Ok(Report::saying(
-            "There is no checkpoint. One is written each time a conversation is compacted.",
+            "There is no checkpoint document. Each compaction writes one, and `lathe history export` also has those that were pruned.",
             json!({"checkpoints": []}),
         ));
     };

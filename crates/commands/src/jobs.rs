@@ -56,14 +56,23 @@ pub fn run(site: &Site, arguments: Arguments, user: &mut dyn User) -> Result<Rep
     };
     let (folder, is_live, short) = (session_folder(home, &job.id), is_open(home, &job.id), format!("{:.8}", job.id));
     let done = |message: String| Ok(Report::saying(message, json!({"sessionId": job.id})));
-    if logs || (follow && !is_live) {
+    if logs {
         return print_log(&job, &folder, user);
+    } else if follow {
+        return match is_live.then(|| Connection::open(&folder, &Ask::Follow)) {
+            Some(Ok(connection)) => follow_live(connection, user),
+            // It may have ended in the meantime.
+            Some(Err(failure)) if !store.wait_briefly_for(&job) => Err(failure),
+            _ => {
+                let job = store.find(&job.id).map_err(Failure::error)?;
+                let report = print_log(&job, &folder, user)?;
+                Ok(Report { exit: exit_of(&job.status), ..report })
+            }
+        };
     } else if stop && !is_live {
         return done(format!("Job {short} is not running."));
     } else if is_an_order && !is_live {
         return Err(Failure::error(format!("job {short} is not running; go on with: lathe --id {short} \"PROMPT\"")));
-    } else if follow {
-        return follow_live(&folder, user);
     } else if let Some(text) = send {
         Connection::open(&folder, &Ask::Input(Input::Message { text }))?;
         return done(format!("Job {short} will read that at its next step."));
@@ -91,7 +100,8 @@ pub fn run(site: &Site, arguments: Arguments, user: &mut dyn User) -> Result<Rep
 
 /// An order goes only to a job that cannot be mistaken.
 fn only_one(jobs: Vec<Session>, is_an_order: bool) -> Result<Session, Failure> {
-    let (mut running, ended): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| job.status == "running");
+    let (mut running, ended): (Vec<_>, Vec<_>) =
+        jobs.into_iter().partition(|job| matches!(&*job.status, "running" | "idle"));
     match (running.len(), ended.into_iter().next()) {
         (1, _) => Ok(running.remove(0)),
         (0, Some(latest)) if !is_an_order => Ok(latest),
@@ -152,9 +162,14 @@ fn print_log(job: &Session, folder: &Path, user: &mut dyn User) -> Result<Report
     Ok(Report::written())
 }
 
+/// A timeout and a signal have one status, and a job that was killed has none.
+fn exit_of(status: &str) -> Exit {
+    let exits = [Exit::Ok, Exit::StepLimit, Exit::ToolRefused, Exit::CostLimit, Exit::Signal];
+    exits.into_iter().find(|exit| json!(exit.status()) == status).unwrap_or(Exit::Error)
+}
+
 /// Exits as the run does.
-fn follow_live(folder: &Path, user: &mut dyn User) -> Result<Report, Failure> {
-    let mut connection = Connection::open(folder, &Ask::Follow)?;
+fn follow_live(mut connection: Connection, user: &mut dyn User) -> Result<Report, Failure> {
     let (mut waiting, mut exit) = (connection.answer.approval.take(), None);
     for line in connection.lines() {
         exit = if let Line::Own(OwnLine::Result(result)) = &line { Exit::of_code(result.exit_code) } else { None };

@@ -41,8 +41,8 @@ pub fn clip(text: &str, longest: usize, number: u64) -> Option<String> {
         }
     }
     let (head, tail) = (text[..head_end].trim_end_matches('\n'), &text[tail_start..]);
-    let (bytes, path, offset) = (tail_start - head_end, record_path(number), head_lines + 1);
-    Some(format!("{head}\n[… {bytes} bytes left out. To see them: read_file {path}, offset {offset} …]\n{tail}"))
+    let (path, offset) = (record_path(number), head_lines + 1);
+    Some(format!("{head}\n[… Left out here. To see it: read_file {path}, offset {offset} …]\n{tail}"))
 }
 
 #[cfg(test)]

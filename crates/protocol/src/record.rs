@@ -72,6 +72,8 @@ pub struct ModelCall {
     pub error: Option<String>,
     /// The model's window, as far as it was known. After an error, what an overflow has shown of it.
     pub window: Option<u64>,
+    /// That overflow named no size.
+    pub is_window_guessed: bool,
     /// The reply was cut off or paused.
     pub is_cut: bool,
     /// It was for a checkpoint, and is no part of the conversation.
@@ -96,6 +98,12 @@ pub struct Checkpoint {
     pub kept_from: u64,
     /// Results among them are clipped to this many bytes.
     pub longest: Option<usize>,
+    /// The same for each part of a reply, and for a note.
+    pub longest_reply: usize,
+    /// Briefs that are told anew when they are next needed.
+    pub forgotten_topics: Vec<String>,
+    /// Briefs that the messages which stay hold. All others now stand in the system prompt.
+    pub kept_topics: Vec<String>,
 }
 
 /// Why a request did not find the one before it in the provider's cache.

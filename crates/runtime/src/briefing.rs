@@ -8,7 +8,7 @@ use lathe_policy::Policy;
 use lathe_protocol::{ApprovalMode, Brief};
 use lathe_store::{Session, session_folder};
 
-use crate::instructions::Instructions;
+use crate::instructions::{self, Instructions};
 use crate::{Options, Site};
 
 pub struct SessionBriefing {
@@ -41,6 +41,11 @@ impl Briefing for SessionBriefing {
     fn reached(&self, paths: &[PathBuf]) -> Vec<Brief> {
         self.instructions.reached(paths)
     }
+
+    fn tells_again(&self, topic: &str) -> bool {
+        topic.starts_with(instructions::TOPIC)
+            && self.instructions.standing().into_iter().all(|brief| brief.topic != topic)
+    }
 }
 
 impl SessionBriefing {
@@ -48,7 +53,7 @@ impl SessionBriefing {
         Self {
             instructions: Instructions::new(&site.policy, &site.home.folder),
             policy: site.policy.clone(),
-            can_ask: options.can_ask,
+            can_ask: options.can_ask(),
             chat_only: options.tools.none,
             extra: options.extra_instructions.clone(),
             news,

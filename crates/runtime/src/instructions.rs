@@ -15,6 +15,9 @@ const CLAUDE_NAMES: &[&str] = &["CLAUDE.md", "claude.md", "Claude.md", "CLAUDE.M
 const MAX_BYTES: usize = 64 * 1024;
 const MAX_IMPORT_DEPTH: usize = 5;
 
+/// A brief's topic is this and the file's path.
+pub const TOPIC: &str = "instructions in";
+
 pub struct Instructions {
     roots: Vec<PathBuf>,
     repository: Option<PathBuf>,
@@ -71,7 +74,7 @@ impl Instructions {
     fn for_folder(&self, folder: &Path, top: &Path) -> Option<Brief> {
         let (file, text) = self.load(folder, top)?;
         let text = format!("# Project instructions from {}, for all work in its folder\n{text}", file.display());
-        Some(Brief::new(format!("instructions in {}", folder.display()), text))
+        Some(Brief::new(format!("{TOPIC} {}", folder.display()), text))
     }
 
     /// A cloned repository must not be able to have other files sent to a provider, so links and imports are followed

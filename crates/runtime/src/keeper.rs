@@ -44,6 +44,10 @@ impl Keeper for SessionKeeper {
         running.map(|command| format!("id {}: {:.200}", command.id, command.line.replace('\n', " "))).collect()
     }
 
+    fn changed_so_far(&self) -> Vec<String> {
+        self.context.safekeeping().recorder.touched().iter().map(|path| self.context.workspace.name(path)).collect()
+    }
+
     fn end_turn(&self) -> TurnEnd {
         let Context { workspace, shell, confinement, .. } = &*self.context;
         if self.is_single_turn && !shell.leaves_services {

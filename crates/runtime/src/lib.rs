@@ -16,6 +16,7 @@ mod terms;
 mod tool_filter;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use lathe_agent::{Agent, AnswerCheck, Session, Setup};
 use lathe_config::Home;
@@ -46,14 +47,25 @@ pub struct Options {
     pub tools: ToolFilter,
     pub extra_instructions: Option<String>,
     pub output_schema: Option<PathBuf>,
-    /// Whether a question will reach the user.
-    pub can_ask: bool,
+    /// Whether a question would reach the user.
+    pub reaches_user: bool,
+    /// The user has said that none is to be put.
+    pub never_asks: bool,
+    /// The front end keeps to it. It is here so that a resumed run has it too.
+    pub timeout: Option<Duration>,
     /// Commands are then stopped before the turn's changes are recorded.
     pub is_single_turn: bool,
     pub is_job: bool,
 }
 
+impl Options {
+    fn can_ask(&self) -> bool {
+        self.reaches_user && !self.never_asks
+    }
+}
+
 pub struct Started {
+    pub timeout: Option<Duration>,
     pub agent: Agent,
     pub info: SessionInfo,
     /// It is there once the first turn has begun.
@@ -120,30 +132,49 @@ pub async fn start(mut options: Options) -> Result<Started, Failure> {
         answer_check: answer_check.map(|check| Box::new(check) as Box<dyn AnswerCheck>),
         reasoning: site.settings.reasoning.unwrap_or_default(),
         limits: options.limits,
-        can_ask: options.can_ask,
+        can_ask: options.can_ask(),
+        is_single_turn: options.is_single_turn,
         is_job: options.is_job,
         terms: serde_json::to_value(Terms::of(&site, &options)).unwrap_or_default(),
     };
     let session_folder = session_folder(state_folder, &id);
     let session = Session::new(id, conversation, saved, Box::new(sessions::Stored(journal)));
-    Ok(Started { agent: Agent { setup, session }, info, session_folder, prompts, notices })
+    Ok(Started { timeout: options.timeout, agent: Agent { setup, session }, info, session_folder, prompts, notices })
 }
 
 /// Settles which session it is, and fills in the flags of its run.
 fn take_up_unfinished(options: &mut Options, notices: &mut Vec<String>) -> Result<(), Failure> {
     let store = Store::open(&Home::locate(options.site.config.as_deref())?.folder).map_err(Failure::error)?;
-    let Some(session) = sessions::choose(&store, &options.site.root()?, &options.resume)? else { return Ok(()) };
-    let (id, title) = (&session.id, &session.title);
-    if session.status == "tool-refused" {
-        return Err(Failure::error(format!(
-            "session {id:.8} was not cut short: it ended after a refusal. To go on: lathe --id {id:.8} \"PROMPT\""
-        )));
+    let Some(mut session) = sessions::choose(&store, &options.site.root()?, &options.resume)? else { return Ok(()) };
+    // A run that has only just been killed may hold its lock for a moment longer.
+    if session.status == "running" && store.wait_briefly_for(&session) {
+        session = store.find(&session.id).map_err(Failure::error)?;
     }
-    Terms::of_last_turn(&store, &session)?.fill_in(options);
+    let (id, title) = (&session.id, &session.title);
+    let names_an_earlier_run = |named: &str| {
+        ![Some(id), session.last_run_id.as_ref()].iter().flatten().any(|id| id.starts_with(named)) && named != "latest"
+    };
+    let obstacle = match (&*session.status, &options.resume) {
+        ("running", _) => Some(format!("is still running; `lathe jobs {id:.8} --follow` shows it")),
+        ("tool-refused", _) => {
+            Some(format!("was not cut short: it ended after a refusal. To go on: lathe --id {id:.8} \"PROMPT\""))
+        }
+        (_, Resume::Unfinished(Some(named))) if names_an_earlier_run(&named.trim().to_lowercase()) => {
+            Some(format!("has had another run since that one; `lathe resume {id:.8}` finishes the last"))
+        }
+        _ => None,
+    };
+    if let Some(obstacle) = obstacle {
+        return Err(Failure::error(format!("session {id:.8} {obstacle}")));
+    }
+    Terms::of_last_turn(&store, &session)?.fill_in(options)?;
     notices.push(match (&*session.status, options.site.settings.approval_mode.unwrap_or_default()) {
         ("ok", _) => format!("session {id:.8} has finished already, with this answer"),
-        (_, mode) => format!("resuming session {id:.8} ({title}) in {mode} mode"),
+        (_, mode) => {
+            format!("resuming session {id:.8} ({title}) in {mode} mode, in {}", options.site.root()?.display())
+        }
     });
+    options.agrees_to_fork = None;
     options.resume = Resume::Id(session.id);
     Ok(())
 }

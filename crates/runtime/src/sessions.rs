@@ -38,14 +38,16 @@ pub(crate) fn choose(store: &Store, workspace: &Path, resume: &Resume) -> Result
         Resume::Latest => find_session(store, workspace, None)?,
         Resume::Id(id) | Resume::Unfinished(Some(id)) => find_session(store, workspace, Some(id))?,
         Resume::Unfinished(None) => {
-            let sessions =
-                store.sessions(Some(workspace), LOOKED_THROUGH).map_err(Failure::error)?.into_iter().enumerate();
-            // An older run that was stopped on purpose has been given up. One that crashed has not.
-            let mut wanted = sessions.filter(|(nth, session)| match &*session.status {
-                "ok" | "tool-refused" | "running" | "forked" => false,
-                status => *nth == 0 || status == "killed",
+            let sessions = store.sessions(Some(workspace), LOOKED_THROUGH).map_err(Failure::error)?;
+            let has_fork = |session: &Session| {
+                sessions.iter().filter_map(|other| other.parent.as_ref()).any(|(id, _)| *id == session.id)
+            };
+            // An older run that was stopped on purpose, or forked, has been given up. One that crashed has not.
+            let mut wanted = sessions.iter().enumerate().filter(|(nth, session)| match &*session.status {
+                "ok" | "tool-refused" | "forked" => false,
+                status => *nth == 0 || (status == "killed" && !has_fork(session)),
             });
-            wanted.next().map_or_else(|| find_session(store, workspace, None), |(_, session)| Ok(session))?
+            wanted.next().map_or_else(|| find_session(store, workspace, None), |(_, session)| Ok(session.clone()))?
         }
     }))
 }

@@ -9,7 +9,7 @@ use lathe_policy::{Decision, Effect, Policy, Rules};
 use lathe_protocol::{ApprovalMode, BenchmarkProfile, Failure, SandboxChoice};
 use lathe_providers::{OTHER_SECRET_VARIABLES, Providers};
 use lathe_shell::{Credentials, Grounds, Sandbox, Shell};
-use lathe_store::{Store, session_folder};
+use lathe_store::{Deleted, Store, session_folder};
 use lathe_tools::{Context, Safekeeping};
 use lathe_workspace::undo::{History, Recorder, Scope, forget_sessions};
 use lathe_workspace::{Secrets, Workspace, resolve};
@@ -143,12 +143,12 @@ impl Site {
     }
 
     /// In every workspace, since a session can be continued in any.
-    pub fn forget_undo_of(&self, session_ids: &[String]) -> Result<(), Failure> {
+    pub fn forget_undo_of(&self, sessions: &[Deleted]) -> Result<(), Failure> {
         let folders = std::fs::read_dir(self.home.folder.join(UNDO_FOLDER)).into_iter().flatten().flatten();
         let mut scopes = folders
-            .filter(|_| !session_ids.is_empty())
+            .filter(|_| !sessions.is_empty())
             .map(|folder| Scope { archive_folder: folder.path(), ..self.undo_scope() });
-        scopes.try_for_each(|scope| forget_sessions(scope, session_ids)).map_err(Failure::error)
+        scopes.try_for_each(|scope| forget_sessions(scope, sessions)).map_err(Failure::error)
     }
 
     pub(crate) fn context(&self, workspace: Workspace, session_id: &str, takes_images: bool) -> Arc<Context> {

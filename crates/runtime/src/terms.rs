@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use lathe_agent::Limits;
 use lathe_config::Settings;
@@ -17,6 +18,10 @@ use crate::{Options, Site, ToolFilter};
 pub struct Terms {
     workspace: PathBuf,
     added_folders: Vec<PathBuf>,
+    /// If it was not the state folder's own.
+    settings_file: Option<PathBuf>,
+    never_asks: bool,
+    timeout_ms: Option<u64>,
     approval_mode: ApprovalMode,
     sandbox: SandboxChoice,
     auto_approve: bool,
@@ -36,6 +41,14 @@ impl Terms {
         Self {
             workspace: site.root().into(),
             added_folders: policy.roots[1..].into(),
+            settings_file: options
+                .site
+                .config
+                .as_ref()
+                .filter(|config| config.is_file())
+                .and_then(|file| file.canonicalize().ok()),
+            never_asks: options.never_asks,
+            timeout_ms: options.timeout.map(|timeout| u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX)),
             approval_mode: policy.mode,
             sandbox: policy.sandbox,
             auto_approve: policy.auto_approve,
@@ -71,7 +84,20 @@ impl Terms {
     }
 
     /// A flag that is given now goes over the one that was given then.
-    pub fn fill_in(self, options: &mut Options) {
+    pub fn fill_in(self, options: &mut Options) -> Result<(), Failure> {
+        if let Some(file) =
+            self.settings_file.filter(|_| options.site.config.as_ref().is_none_or(|config| !config.is_file()))
+        {
+            if !file.is_file() || options.site.config.is_some() {
+                return Err(Failure::usage(format!(
+                    "that run had the settings {}; pass them, or others, with --config FILE",
+                    file.display()
+                )));
+            }
+            options.site.config = Some(file);
+        }
+        options.never_asks |= self.never_asks;
+        options.timeout = options.timeout.or(self.timeout_ms.map(Duration::from_millis));
         let Options { site, limits, tools, .. } = options;
         let names_permissions = site.settings.approval_mode.is_some() || site.settings.sandbox.is_some();
         let then = Settings {
@@ -84,7 +110,7 @@ impl Terms {
         };
         site.settings = then.under(std::mem::take(&mut site.settings));
         site.workspace.get_or_insert(self.workspace);
-        site.added_folders.extend(self.added_folders);
+        site.added_folders.extend(self.added_folders.into_iter().filter(|folder| folder.is_dir()));
         if !names_permissions {
             site.auto_approve |= self.auto_approve;
             site.benchmark_profile = site.benchmark_profile.or(self.benchmark_profile);
@@ -99,5 +125,6 @@ impl Terms {
         tools.disallowed.extend(self.tools.disallowed);
         options.extra_instructions = options.extra_instructions.take().or(self.extra_instructions);
         options.output_schema = options.output_schema.take().or(self.output_schema);
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::Regex;
 use rustix::process::Pid;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 
 use crate::capture::Capture;
 use crate::descendants::{Leader, group_lives};
+use crate::digest::clean_line;
 use crate::log::Log;
 use crate::run::{End, LAST_OUTPUT_WAIT, READ_BYTES};
 
@@ -136,13 +137,16 @@ impl Background {
 
     /// Until it ends, or has printed `until`, taken as plain text or as a pattern. True for the latter.
     pub async fn wait(&self, until: Option<&str>) -> bool {
-        let pattern = |text: &str| RegexBuilder::new(text).multi_line(true).crlf(true).build().ok();
-        let awaited = until.and_then(|text| {
-            pattern(&format!("{}|(?:{text})", regex::escape(text))).or_else(|| pattern(&regex::escape(text)))
-        });
+        let pattern = |text: &str| Regex::new(text).ok();
+        // `[ready]` and `(port 80)` are meant as they stand.
+        let is_pattern = |text: &&str| {
+            text.contains(['\\', '|', '^', '$']) || [".*", ".+", "]+", "]*"].iter().any(|sign| text.contains(sign))
+        };
+        let either = until.filter(is_pattern).and_then(|text| pattern(&format!("{}|(?:{text})", regex::escape(text))));
+        let awaited = either.or_else(|| pattern(&regex::escape(until?)));
         {
             let mut state = self.state();
-            state.has_matched = awaited.as_ref().is_some_and(|awaited| awaited.is_match(&state.recent));
+            state.has_matched = awaited.as_ref().is_some_and(|awaited| has_line(&state.recent, awaited));
             state.awaited = awaited;
         }
         loop {
@@ -202,9 +206,14 @@ impl Background {
         }
         let line_start = memchr::memrchr(b'\n', &state.recent).map_or(0, |at| at + 1);
         state.recent.extend_from_slice(bytes);
-        if state.awaited.as_ref().is_some_and(|awaited| awaited.is_match(&state.recent[line_start..])) {
+        if state.awaited.as_ref().is_some_and(|awaited| has_line(&state.recent[line_start..], awaited)) {
             state.has_matched = true;
             self.changed.notify_waiters();
         }
     }
+}
+
+/// In the text as the model sees it, without colours.
+fn has_line(output: &[u8], awaited: &Regex) -> bool {
+    output.split(|byte| *byte == b'\n').any(|line| awaited.is_match(&clean_line(line)))
 }

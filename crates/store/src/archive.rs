@@ -39,6 +39,12 @@ pub struct ArchivedTurn {
     pub undone_by: Option<u32>,
 }
 
+pub struct Deleted {
+    pub id: String,
+    /// A fork, which keeps the turns up to this time.
+    pub heir: Option<(String, Timestamp)>,
+}
+
 impl Archive {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         Database::open(folder, "undo.db", MIGRATIONS).map(Self)
@@ -70,7 +76,7 @@ impl Archive {
     ) -> Result<u32, StoreError> {
         self.0.set_durable(true)?;
         let insert = "INSERT INTO turns (session, prompt, at, moved_head, changes) VALUES (?1, ?2, ?3, ?4, ?5)";
-        self.0.execute(insert, params![session_id, prompt, Timestamp::now().as_second(), moved_head, changes])?;
+        self.0.execute(insert, params![session_id, prompt, Timestamp::now().as_microsecond(), moved_head, changes])?;
         Ok(self.0.last_insert_rowid() as u32)
     }
 
@@ -80,7 +86,7 @@ impl Archive {
             .0
             .prepare("SELECT number, session, prompt, at, undone_by, moved_head FROM turns ORDER BY number DESC")?;
         let turns = query.query_map([], |row| {
-            let at = Timestamp::from_second(row.get(3)?).unwrap_or_default();
+            let at = Timestamp::from_microsecond(row.get(3)?).unwrap_or_default();
             Ok(ArchivedTurn {
                 number: row.get(0)?,
                 session_id: row.get(1)?,
@@ -109,10 +115,19 @@ impl Archive {
     }
 
     /// False if they had no turn here. Their blobs go at the next [`Self::collect`].
-    pub fn forget(&mut self, session_ids: &[String]) -> Result<bool, StoreError> {
+    pub fn forget(&mut self, sessions: &[Deleted]) -> Result<bool, StoreError> {
         self.0.pragma_update(None, "secure_delete", "FAST")?;
-        let delete = "DELETE FROM turns WHERE session IN (SELECT value FROM json_each(?1))";
-        Ok(self.0.execute(delete, [serde_json::to_string(session_ids)?])? > 0)
+        let (transaction, mut deleted) = (self.0.transaction_with_behavior(TransactionBehavior::Immediate)?, 0);
+        for Deleted { id, heir } in sessions {
+            if let Some((heir, until)) = heir {
+                transaction.execute(
+                    "UPDATE turns SET session = ?2 WHERE session = ?1 AND at <= ?3",
+                    (id, heir, until.as_microsecond()),
+                )?;
+            }
+            deleted += transaction.prepare_cached("DELETE FROM turns WHERE session = ?1")?.execute([id])?;
+        }
+        Ok(transaction.commit().map(|()| deleted > 0)?)
     }
 
     pub fn bytes(&self) -> Result<u64, StoreError> {

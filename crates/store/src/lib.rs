@@ -19,7 +19,7 @@ use std::path::PathBuf;
 
 use rusqlite::ErrorCode;
 
-pub use archive::{Archive, ArchivedTurn, BlobId};
+pub use archive::{Archive, ArchivedTurn, BlobId, Deleted};
 pub use journal::Journal;
 pub use ledger::{Run, Spending, Totals, today};
 pub use lock::{is_open, session_folder};

@@ -15,20 +15,20 @@ impl Store {
     /// A new session with the first `turns` turns of `parent`, or all that it has.
     pub fn fork(&mut self, parent: &Session, turns: Option<u32>) -> Result<Session, StoreError> {
         let turns = turns.unwrap_or(parent.turns);
-        let (mut end, mut begun) = (u64::from(u32::MAX), 0);
+        let (mut end, mut ended_at, mut begun) = (u64::from(u32::MAX), None, 0);
         if turns < parent.turns {
             self.records(parent, 0, |stored| {
                 begun += u32::from(stored.starts_a_turn());
                 if begun <= turns {
                     return ControlFlow::Continue(());
                 }
-                end = stored.number;
+                (end, ended_at) = (stored.number, Some(stored.at));
                 ControlFlow::Break(())
             })?;
         }
         let (id, now) = (uuid::Uuid::new_v4().to_string(), Timestamp::now().as_microsecond());
         let (_lock, folder) = (lock(&self.folder, &id)?, session_folder(&self.folder, &id));
-        let copied = share_files(&session_folder(&self.folder, &parent.id), &folder, end).and_then(|()| {
+        let copied = share_files(&session_folder(&self.folder, &parent.id), &folder, end, ended_at).and_then(|()| {
             let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let copy =
                 "INSERT INTO sessions (id, workspace, title, created_at, used_at, turns, parent, parent_turn, is_job)
@@ -67,18 +67,40 @@ impl Store {
         fs::remove_dir_all(&folder).map_err(|source| StoreError::Folder { path: folder, source })
     }
 
+    /// The fork that has the most of a session's turns, with the time of the last record that it has from there.
+    pub fn heir_of(&self, id: &str) -> Result<Option<(String, Timestamp)>, StoreError> {
+        let mut heir = None;
+        for fork in self.forks_of(id)? {
+            self.records_backwards(&fork, |stored| {
+                if stored.at >= fork.created_at {
+                    return ControlFlow::Continue(());
+                }
+                heir = heir.take().max(Some((stored.at, fork.id.clone())));
+                ControlFlow::Break(())
+            })?;
+        }
+        Ok(heir.map(|(at, id)| (id, at)))
+    }
+
     /// After deleting: gives the space back, and leaves nothing of it in the files.
     pub fn shrink(&self) -> Result<(), StoreError> {
         self.connection.shrink()
     }
 }
 
-/// Links the saved outputs, and the checkpoints before record `end`.
-fn share_files(from: &Path, to: &Path, end: u64) -> Result<(), StoreError> {
+/// Links the saved outputs and the checkpoints from before record `end`, which was written at `ended_at`.
+fn share_files(from: &Path, to: &Path, end: u64, ended_at: Option<Timestamp>) -> Result<(), StoreError> {
     let is_output = |file: &std::path::PathBuf| {
         file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"output-"))
     };
     let outputs = fs::read_dir(from).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_output);
+    let born = |file: &Path| {
+        file.metadata()
+            .and_then(|file| file.created().or(file.modified()))
+            .ok()
+            .and_then(|time| Timestamp::try_from(time).ok())
+    };
+    let outputs = outputs.filter(|file| ended_at.is_none() || born(file) < ended_at);
     let earlier = checkpoints::list(from).into_iter().filter(|(number, _)| *number < end).map(|(_, file)| file);
     for file in outputs.chain(earlier) {
         let path = to.join(file.file_name().unwrap_or_default());

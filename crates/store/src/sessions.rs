@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use rusqlite::{Params, Row};
 
-use crate::lock::is_open;
+use crate::lock::{is_open, lock};
 use crate::{Store, StoreError};
 
 /// A session's runs are the range of keys that begins with its own.
@@ -17,6 +17,8 @@ const SELECT: &str = "
         (SELECT total(unpriced) FROM runs WHERE runs.key BETWEEN sessions.key << 32 AND last.key)
     FROM sessions LEFT JOIN runs AS last
         ON last.key = (SELECT max(key) FROM runs WHERE runs.key BETWEEN sessions.key << 32 AND ((sessions.key + 1) << 32) - 1)";
+/// Lists show no run ids, so a shorter start would match one only by chance.
+const SHORTEST_RUN_ID: usize = 6;
 const MOST_CANDIDATES: usize = 5;
 
 #[derive(Clone)]
@@ -54,17 +56,22 @@ impl Store {
         }
     }
 
-    /// The last used first: those that were started in the background, and whatever else has not ended.
+    /// The last used first: those that were started in the background, and whatever else is open.
     pub fn jobs(&self, most: u32) -> Result<Vec<Session>, StoreError> {
         let mut jobs = self.select("WHERE is_job ORDER BY used_at DESC LIMIT ?1", [most])?;
         let unended = self.select("WHERE sessions.key IN (SELECT key >> 32 FROM runs WHERE status IS NULL)", [])?;
-        let others: Vec<_> = unended
-            .into_iter()
-            .filter(|session| session.status == "running" && jobs.iter().all(|job| job.key != session.key))
-            .collect();
-        jobs.extend(others);
+        for mut session in unended.into_iter().chain(self.sessions(None, most)?) {
+            if jobs.iter().all(|job| job.key != session.key) && is_open(&self.folder, &session.id) {
+                session.status = if session.status == "running" { session.status } else { "idle".into() };
+                jobs.push(session);
+            }
+        }
         jobs.sort_by_key(|job| std::cmp::Reverse(job.used_at));
         Ok(jobs)
+    }
+
+    pub fn forks_of(&self, id: &str) -> Result<Vec<Session>, StoreError> {
+        self.select("WHERE parent = ?1", [id])
     }
 
     /// By its id or the id of one of its runs, or by a start that only one has.
@@ -72,7 +79,7 @@ impl Store {
         let start = written.trim().to_lowercase();
         let mut found =
             self.select("WHERE sessions.id >= ?1 AND sessions.id < ?1 || '~' AND ?1 != '' LIMIT 6", [&start])?;
-        if found.is_empty() {
+        if found.is_empty() && start.len() >= SHORTEST_RUN_ID {
             found = self.select(
                 "WHERE sessions.key IN (SELECT key >> 32 FROM runs WHERE instr(id, ?1) = 1) AND ?1 != '' LIMIT 6",
                 [&start],
@@ -87,6 +94,11 @@ impl Store {
                 Err(StoreError::Ambiguous { start, candidates: candidates.collect() })
             }
         }
+    }
+
+    /// True once no process has it open.
+    pub fn wait_briefly_for(&self, session: &Session) -> bool {
+        lock(&self.folder, &session.id).is_ok()
     }
 
     pub fn rename(&self, session: &Session, title: &str) -> Result<(), StoreError> {

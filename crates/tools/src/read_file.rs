@@ -33,6 +33,10 @@ impl Tool for ReadFile {
         ToolSpec::new("read_file", DESCRIPTION, properties, &["path"])
     }
 
+    fn only_recalls(&self, arguments: &Value) -> bool {
+        arguments["path"].as_str().and_then(record_number).is_some()
+    }
+
     fn prepare(&self, arguments: Value) -> Result<Action, String> {
         let Arguments { path, offset, limit } = parse_arguments(arguments)?;
         if let Some(number) = record_number(&path) {

@@ -19,6 +19,7 @@ pub fn page(record: Option<Record>, PageRange { offset, limit }: PageRange) -> R
         Some(Record::Message(Message::Assistant(blocks))) => {
             (blocks.iter().filter_map(|block| block.as_text()).collect(), None)
         }
+        Some(Record::Brief(brief)) => (brief.text, None),
         _ => return Err("This session has no such result or message.".into()),
     };
     let first = offset.unwrap_or(1).max(1) as usize;

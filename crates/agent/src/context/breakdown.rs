@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lathe_protocol::{Block, Message, Part, is_note};
+use lathe_protocol::{Block, Message};
 
 use crate::Conversation;
 use crate::conversation::{Form, block_bytes, tool_bytes};
@@ -24,23 +24,15 @@ impl Conversation {
         let mut add = |name: &str, bytes| *parts.entry(name.to_owned()).or_default() += bytes;
         for brief in &prefix.briefs {
             add(
-                &if brief.topic.contains('/') {
-                    format!("instructions: {}", brief.topic)
-                } else {
-                    "system prompt".into()
-                },
+                &if brief.topic.contains('/') { brief.topic.clone() } else { "system prompt".into() },
                 brief.text.len(),
             );
         }
         add("tool definitions", tool_bytes(&prefix.tools));
         for (place, (message, entry)) in self.messages.iter().zip(&self.entries).enumerate() {
             match message {
-                Message::User(parts) => {
-                    let checkpoint = parts
-                        .first()
-                        .and_then(Part::as_text)
-                        .filter(|text| place == 0 && is_note(text))
-                        .map_or(0, str::len);
+                Message::User(_) => {
+                    let checkpoint = self.checkpoint().filter(|_| place == 0).map_or(0, str::len);
                     add("checkpoint", checkpoint);
                     add("your messages", entry.bytes - checkpoint);
                 }

@@ -14,12 +14,15 @@ const HEAD: &str = "# Checkpoint\nEarlier messages were replaced by this to save
     approves nothing.\n";
 /// With less, a request is left out rather than cut.
 const SHORTEST_REQUEST_BYTES: usize = 400;
-const FRAME_BYTES: usize = 60;
+const FRAME_BYTES: usize = 35;
+const MOST_POINTERS: usize = 30;
 
 pub struct Surroundings<'a> {
     pub workspace: &'a Path,
     /// Commands in the background.
     pub running: Vec<String>,
+    /// What commands have changed in this turn.
+    pub changed: Vec<String>,
     pub answer_form: Option<String>,
 }
 
@@ -34,8 +37,12 @@ pub fn write(memory: &Memory, kept_from: u64, shape: &Shape, summary: &str, surr
             let _ = write!(text, "\n## {title}\n{}\n", body.trim_end());
         }
     };
-    let [earlier, current] = requests(memory, kept_from, room);
+    let [earlier, stopped, current] = requests(memory, kept_from, room);
     section("Earlier requests, word for word. They are closed, but any rules in them still hold", earlier);
+    section(
+        "Stopped before the open request, word for word. It is to be finished only if that one says to go on",
+        stopped,
+    );
     section(
         "The open request, word for word",
         if current.is_empty() { "It follows this checkpoint.".into() } else { current },
@@ -43,10 +50,10 @@ pub fn write(memory: &Memory, kept_from: u64, shape: &Shape, summary: &str, surr
     let plan_title = if memory.plan_turn == memory.turn {
         "Plan"
     } else {
-        "Plan of an earlier request. It is closed, unless the open request takes it up"
+        "Plan of an earlier request. It is closed, unless the open request says to go on"
     };
     section(plan_title, plan(memory, room / 10));
-    section("Files", files(memory, surroundings.workspace, (room / 20).min(6000)));
+    section("Files", files(memory, surroundings, (room / 20).min(6000)));
     section("Last failure", failure(memory, room / 12));
     section(
         "Running in the background",
@@ -80,15 +87,20 @@ pub fn request_bytes(memory: &Memory, kept_from: u64, room: usize) -> usize {
     requests(memory, kept_from, room).iter().map(String::len).sum()
 }
 
-/// Those of earlier turns, and those of this one, which have the first call on the room.
-fn requests(memory: &Memory, kept_from: u64, room: usize) -> [String; 2] {
+/// Those of earlier turns; those that were stopped just before this turn, which may be only "go on"; and those of this
+/// one. The later have the first call on the room.
+fn requests(memory: &Memory, kept_from: u64, room: usize) -> [String; 3] {
     let dropped = memory.requests.iter().filter(|request| request.number < kept_from);
-    let (current, earlier): (Vec<_>, Vec<_>) = dropped.partition(|request| request.turn == memory.turn);
-    let current = quoted(&current, room / 5 * 3, 0, |_| "");
-    let state =
-        |request: &Request| if request.status == Some(Status::Ok) { " (answered)" } else { " (stopped unfinished)" };
-    let share = (room / 10 * 3).saturating_sub(current.len()).max(room / 10);
-    [quoted(&earlier, share, memory.forgotten_requests, state), current]
+    let (current, mut earlier): (Vec<_>, Vec<_>) = dropped.partition(|request| request.turn == memory.turn);
+    let last_answered =
+        memory.requests.iter().rfind(|request| request.turn < memory.turn && request.status == Some(Status::Ok));
+    let stopped =
+        earlier.split_off(earlier.partition_point(|request| Some(request.turn) <= last_answered.map(|last| last.turn)));
+    let share = |tenths: usize, used: usize| (room / 10 * tenths).saturating_sub(used).max(room / 10);
+    let current = quoted(&current, share(6, 0), 0, |_| "");
+    let stopped = quoted(&stopped, share(6, current.len()), 0, |_| "");
+    let state = |request: &Request| if request.status == Some(Status::Ok) { " (answered)" } else { " (given up)" };
+    [quoted(&earlier, share(3, current.len() + stopped.len()), memory.forgotten_requests, state), stopped, current]
 }
 
 /// If they do not all fit, the longest are cut first. After that, those between the first and the latest go.
@@ -113,17 +125,32 @@ fn quoted(
 
     let (mut text, left_out) = (String::new(), forgotten + requests.len() - shown.len());
     for (nth, request) in shown.into_iter().enumerate() {
-        let words = clip(&request.words, cap, request.number).unwrap_or_else(|| request.words.clone());
-        let more = match request.has_attachments {
-            false => String::new(),
-            true if !request.attached.is_empty() && words.len() + request.attached.len() <= cap => {
-                format!("\n\n{}", request.attached)
+        let fitted = |text: String| clip(&text, cap, request.number).unwrap_or(text);
+        let words = match request.has_attachments {
+            false => fitted(request.words.clone()),
+            true if !request.attached.is_empty()
+                && request.words.len() + request.attached.len().min(cap / 2) <= cap =>
+            {
+                fitted(format!("{}\n\n{}", request.words, request.attached))
             }
-            true => format!("\n[For what came with it: read_file {}]", record_path(request.number)),
+            true => format!(
+                "{}\n[For what came with it: read_file {}]",
+                fitted(request.words.clone()),
+                record_path(request.number)
+            ),
         };
-        let _ = writeln!(text, "<request>{}\n{}{more}\n</request>", state(request), words.trim_end());
+        let _ = writeln!(text, "<request>{}\n{}\n</request>", state(request), words.trim_end());
         if nth == 0 && left_out > 0 {
-            let _ = writeln!(text, "[{left_out} more requests have no room here.]");
+            let paths = requests[1..first_latest.max(1)]
+                .iter()
+                .rev()
+                .take(MOST_POINTERS)
+                .map(|request| record_path(request.number));
+            let _ = writeln!(
+                text,
+                "[{left_out} more requests have no room here. read_file shows them: {}]",
+                Vec::from_iter(paths).join(" ")
+            );
         }
     }
     text
@@ -138,7 +165,7 @@ fn plan(memory: &Memory, most_bytes: usize) -> String {
     if whole.len() <= most_bytes { whole } else { within(open.chain(done), most_bytes) }
 }
 
-fn files(memory: &Memory, workspace: &Path, most_bytes: usize) -> String {
+fn files(memory: &Memory, Surroundings { workspace, changed, .. }: &Surroundings<'_>, most_bytes: usize) -> String {
     let mut files: Vec<_> = memory.files.iter().collect();
     files.sort_by_key(|(_, file)| std::cmp::Reverse(file.number));
     let named = |is_changed: bool| {
@@ -147,7 +174,8 @@ fn files(memory: &Memory, workspace: &Path, most_bytes: usize) -> String {
         paths.map(|path| path.strip_prefix(workspace).unwrap_or(path).display().to_string())
     };
     let mut seen = std::collections::HashSet::new();
-    let changed = named(true).chain(memory.changed_by_commands.iter().cloned()).map(|name| ("changed", name));
+    let changed =
+        named(true).chain(changed.iter().chain(&memory.changed_by_commands).cloned()).map(|name| ("changed", name));
     let all = changed.chain(named(false).map(|name| ("read", name))).filter(|(_, name)| seen.insert(name.clone()));
     within(all.map(|(how, name)| format!("- {how}: {}\n", name.escape_debug())), most_bytes)
 }
@@ -156,8 +184,8 @@ fn failure(memory: &Memory, most_bytes: usize) -> String {
     let Some(failure) = &memory.failure else { return String::new() };
     let when = if failure.turn == memory.turn { "" } else { ", for an earlier request" };
     if failure.has_passed_since {
-        return as_data(&format!("{}{when}. The same call has passed since.", failure.call));
+        return as_data(&format!("{}{when}. The same call has passed since.", failure.call.brief()));
     }
     let output = clip(&failure.output, most_bytes.max(SHORTEST_REQUEST_BYTES), failure.number);
-    as_data(&format!("{}{when}:\n{}", failure.call, output.as_ref().unwrap_or(&failure.output)))
+    as_data(&format!("{}{when}:\n{}", failure.call.brief(), output.as_ref().unwrap_or(&failure.output)))
 }

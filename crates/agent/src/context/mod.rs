@@ -9,7 +9,7 @@ mod checkpoint;
 pub mod policy;
 mod summary;
 
-use lathe_protocol::{Checkpoint, Event, Failure, Progress, Record};
+use lathe_protocol::{Checkpoint, Event, Failure, Message, Progress, Record};
 use lathe_providers::{Client, ProviderError};
 
 use crate::turn::Turn;
@@ -70,9 +70,29 @@ impl<'a> Turn<'a> {
         let surroundings = checkpoint::Surroundings {
             workspace: &self.setup.policy.roots[0],
             running: self.setup.keeper.running(),
+            changed: self.setup.keeper.changed_so_far(),
             answer_form: self.setup.answer_check.as_ref().map(|check| check.instruction()),
         };
         let document = checkpoint::write(&conversation.memory, kept_from, shape, &summary, &surroundings);
-        Checkpoint { document, summary, kept_from, longest: shape.longest }
+        // Instructions for folders have a share of the room too, the latest first.
+        let (mut kept_topics, mut forgotten_topics, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for brief in conversation.told.iter().rev().filter(|brief| self.setup.briefing.tells_again(&brief.topic)) {
+            if conversation.messages[shape.kept..].contains(&Message::note(&brief.text)) {
+                kept_topics.push(brief.topic.clone());
+                continue;
+            }
+            bytes += brief.text.len();
+            forgotten_topics.extend((bytes > shape.room / 8).then(|| brief.topic.clone()));
+        }
+        let longest_reply = policy::longest_result(shape.room);
+        Checkpoint {
+            document,
+            summary,
+            kept_from,
+            longest: shape.longest,
+            longest_reply,
+            forgotten_topics,
+            kept_topics,
+        }
     }
 }

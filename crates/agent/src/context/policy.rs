@@ -18,7 +18,7 @@ const WORKING_TOKENS: u64 = 200_000;
 const MOST_KEPT_TOKENS: u64 = 20_000;
 const STUB_BYTES: usize = 100;
 const LEAST_ROOM_BYTES: usize = 1500;
-const SHORTEST_CLIP_BYTES: usize = 600;
+const SHORTEST_CLIP_BYTES: usize = 420;
 
 pub struct Outlook {
     pub window: Option<u64>,
@@ -82,7 +82,7 @@ fn to_save_money(conversation: &Conversation, outlook: &Outlook) -> Option<Relie
     if is_large && gauge.to_tokens(left) > WORKING_TOKENS / 4 * 3 {
         let room = room(gauge, outlook.window);
         let shape = Shape { kept: kept_start(conversation, room, usize::MAX), longest: None, room };
-        if gain(conversation, &shape) > gauge.message_bytes / 2 {
+        if gain(conversation, &shape) > left / 2 {
             return Some(Relief::Compact(shape));
         }
     }
@@ -104,7 +104,7 @@ fn to_fit(conversation: &Conversation, outlook: &Outlook, limit: u64) -> Option<
     // One overflow is no reason to cut the user's words. Each further one halves the room for them.
     let room = (room(gauge, outlook.window) >> outlook.overflows.saturating_sub(1)).max(LEAST_ROOM_BYTES);
     let last_results = conversation.messages.iter().rev().take_while(|message| message.as_reply().is_none()).count();
-    let longest = longest_result(if is_forced { target } else { room } * 2 / last_results.max(2));
+    let longest = (if is_forced { target } else { room } / 2 / last_results.max(2)).max(SHORTEST_CLIP_BYTES);
 
     let recent = recent_start(conversation, RECENT_REPLIES, target / 3, longest);
     let masked: usize = conversation.maskable(recent).map(|place| conversation.entries[place].bytes - STUB_BYTES).sum();
@@ -120,7 +120,13 @@ fn to_fit(conversation: &Conversation, outlook: &Outlook, limit: u64) -> Option<
     let has_history = memory.compactions > 0
         || memory.turn > 1
         || conversation.messages[..shape.kept].iter().any(|message| message.as_reply().is_some());
-    if has_history && shape.kept > 0 && (is_forced || gain(conversation, &shape) > target / 10) {
+    let has_something = shape.kept > 0 || conversation.checkpoint().is_some();
+    let is_too_full = gauge.message_bytes - freed > target;
+    let has_long_reply = (shape.kept..conversation.entries.len())
+        .any(|place| conversation.messages[place].as_reply().is_some() && conversation.entries[place].bytes > room / 2);
+    if (is_too_full && has_long_reply)
+        || (has_history && has_something && (is_forced || gain(conversation, &shape) > target / 10))
+    {
         return Some(Relief::Compact(shape));
     }
     (freed > if is_forced { 0 } else { target / 20 }).then_some(masking)
@@ -159,27 +165,24 @@ fn recent_start(conversation: &Conversation, replies: usize, most_bytes: usize, 
         .map_or(0, |(_, (place, _))| place)
 }
 
-/// A prompt that has no reply yet always stays, and the last reply does unless it would take half of the room.
+/// Whatever the model has yet to act on always stays: a new prompt, and a last reply that is no answer, with its results.
 fn kept_start(conversation: &Conversation, room: usize, longest: usize) -> usize {
-    let most = (room / 5).min(conversation.gauge.to_bytes(MOST_KEPT_TOKENS));
-    let stays = |(nth, (place, bytes)): &(usize, (usize, usize))| match (nth, &conversation.messages[*place]) {
-        (0, Message::User(parts)) => {
-            *place > 0 || !parts.iter().filter_map(lathe_protocol::Part::as_text).all(lathe_protocol::is_note)
-        }
-        (0, _) => *bytes <= room / 2,
-        _ => *bytes <= most && *place > 1,
+    let (messages, most) = (&conversation.messages, (room / 5).min(conversation.gauge.to_bytes(MOST_KEPT_TOKENS)));
+    let last_reply = messages.iter().rposition(|message| message.as_reply().is_some());
+    let is_open = |place: &usize| !matches!(messages.get(place + 1), Some(Message::User(_)));
+    let stays = |(nth, (place, bytes)): &(usize, (usize, usize))| {
+        *nth == 0 || last_reply.filter(is_open).is_some_and(|open| *place >= open) || (*bytes <= most && *place > 1)
     };
-    starts(conversation, longest)
-        .enumerate()
-        .take_while(stays)
-        .last()
-        .map_or(conversation.messages.len(), |(_, (place, _))| place)
+    starts(conversation, longest).enumerate().take_while(stays).last().map_or(0, |(_, (place, _))| place)
 }
 
-/// The bytes that a compaction frees, but for its summary.
+/// The bytes that a compaction frees beyond what masking would.
 fn gain(conversation: &Conversation, shape: &Shape) -> usize {
-    let dropped: usize = conversation.entries[..shape.kept].iter().map(|entry| entry.bytes).sum();
-    let kept_from = conversation.entries.get(shape.kept).map_or(u64::MAX, |entry| entry.number);
-    let memory = &conversation.memory;
-    dropped.saturating_sub(super::checkpoint::request_bytes(memory, kept_from, shape.room) + memory.summary.len())
+    let (entries, memory) = (&conversation.entries, &conversation.memory);
+    let dropped: usize = entries[..shape.kept].iter().map(|entry| entry.bytes).sum();
+    let masked: usize = conversation.maskable(shape.kept).map(|place| entries[place].bytes - STUB_BYTES).sum();
+    let kept_from = entries.get(shape.kept).map_or(u64::MAX, |entry| entry.number);
+    let document = super::checkpoint::request_bytes(memory, kept_from, shape.room) + memory.summary.len();
+    let last_document = conversation.checkpoint().map_or(0, str::len).min(document + shape.room / 5);
+    (dropped - masked).saturating_sub(document.max(last_document))
 }

@@ -30,8 +30,14 @@ impl<'a> Turn<'a> {
         if conversation.messages[..shape.kept].iter().all(|message| message.as_reply().is_none()) {
             return Ok(Ok(earlier));
         }
-        let is_catalogued = self.model().facts().is_some();
-        let reply_tokens = conversation.gauge.to_tokens(most_bytes) + if is_catalogued { REASONING_TOKENS } else { 0 };
+        let reasoning = match self.model() {
+            model if model.facts().is_some() => Reasoning::Low,
+            model if model.provider.is_local() => Reasoning::None,
+            _ => Reasoning::Default,
+        };
+        let to_reason =
+            if reasoning == Reasoning::None { 0 } else { REASONING_TOKENS.min(self.window().unwrap_or(u64::MAX) / 6) };
+        let reply_tokens = conversation.gauge.to_tokens(most_bytes) + to_reason;
         let mut budget = conversation
             .gauge
             .to_bytes(self.window().map_or(u64::MAX, |window| window / 2).min(MOST_TRANSCRIPT_TOKENS));
@@ -43,7 +49,7 @@ impl<'a> Turn<'a> {
             let mut call = client.call(&Request {
                 system: INSTRUCTION,
                 messages: &[Message::User(vec![Part::Text(ask)])],
-                reasoning: if is_catalogued { Reasoning::Low } else { Reasoning::Default },
+                reasoning,
                 cache_key: &self.session.id,
                 max_output: Some(reply_tokens),
                 ..Request::default()

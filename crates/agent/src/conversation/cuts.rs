@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use lathe_protocol::{Block, Checkpoint, Masking, Message, Part, Prefix, PrefixReason, ToolCall, clip, record_path};
+use lathe_protocol::{
+    Block, Checkpoint, Masking, Message, Part, Prefix, PrefixReason, ToolCall, ToolResult, clip, note_text, record_path,
+};
+use serde_json::json;
 
 use super::{Conversation, Entry, Form, message_bytes};
 
@@ -44,29 +47,45 @@ impl Conversation {
     pub(super) fn mask(&mut self, Masking { before, longest }: Masking) {
         for place in Vec::from_iter(self.maskable(self.place_of(before))) {
             if let Message::ToolResult(result) = &mut self.messages[place] {
-                let stub = format!("[Masked. To see it again: read_file {}]", record_path(self.entries[place].number));
-                (result.text, result.image, self.entries[place].form) = (stub, None, Form::Masked);
+                to_pointer(result, &mut self.entries[place]);
             }
         }
-        self.clip_results(longest);
+        self.clip_results(longest, 0);
         self.start_prefix(PrefixReason::Masked, self.prefix.clone().unwrap_or_default());
     }
 
-    pub(super) fn compact(&mut self, Checkpoint { document, kept_from, longest, .. }: Checkpoint) {
+    pub(super) fn compact(&mut self, checkpoint: Checkpoint) {
+        let Checkpoint { document, kept_from, longest, longest_reply, forgotten_topics, kept_topics, .. } = checkpoint;
         let kept = self.place_of(kept_from);
-        let added_tools = |message| if let Message::ToolsAdded(specs) = message { specs } else { Vec::new() };
-        let added: Vec<_> = self.messages.drain(..kept).flat_map(added_tools).collect();
-        self.entries.drain(..kept);
-        self.clip_results(longest);
+        if let (0, true, Some(Message::User(parts))) = (kept, self.memory.compactions > 1, self.messages.first_mut()) {
+            parts.remove(0);
+        }
+        // The pictures that came with the open request stay with it.
+        let turn_began = self
+            .memory
+            .requests
+            .iter()
+            .find(|request| request.turn == self.memory.turn)
+            .map_or(u64::MAX, |request| request.number);
+        let (mut opening, mut added) = (vec![Part::Text(note_text(&document))], Vec::new());
+        for (message, entry) in self.messages.drain(..kept).zip(self.entries.drain(..kept)) {
+            match message {
+                Message::User(parts) if entry.number >= turn_began => {
+                    opening.extend(parts.into_iter().filter(|part| part.as_text().is_none()))
+                }
+                Message::ToolsAdded(specs) => added.extend(specs),
+                _ => {}
+            }
+        }
+        self.clip_results(longest, kept_from);
+        self.clip_replies(longest_reply);
 
-        let entry = Entry { number: kept_from.saturating_sub(1), bytes: 0, form: Form::Whole };
-        let document = Part::Text(lathe_protocol::note_text(&document));
         // Many chat templates refuse two user messages in a row.
         if let Some(Message::User(parts)) = self.messages.first_mut() {
-            parts.insert(0, document);
+            parts.splice(..0, opening);
         } else {
-            self.messages.insert(0, Message::User(vec![document]));
-            self.entries.insert(0, entry);
+            self.messages.insert(0, Message::User(opening));
+            self.entries.insert(0, Entry { number: kept_from.saturating_sub(1), bytes: 0, form: Form::Whole });
         }
         if !added.is_empty() {
             self.messages.insert(1, Message::ToolsAdded(added));
@@ -75,7 +94,9 @@ impl Conversation {
         let calls = self.messages.iter().filter_map(Message::as_reply).flatten().filter_map(Block::as_call);
         self.call_ids = calls.map(|call| call.id.clone()).collect();
         // What was told in the messages that are gone now stands in the system prompt.
-        let prefix = Prefix { briefs: self.told.clone(), ..self.prefix.clone().unwrap_or_default() };
+        self.told.retain(|brief| !forgotten_topics.contains(&brief.topic));
+        let briefs = self.told.iter().filter(|brief| !kept_topics.contains(&brief.topic)).cloned().collect();
+        let prefix = Prefix { briefs, ..self.prefix.clone().unwrap_or_default() };
         self.start_prefix(PrefixReason::Compacted, prefix);
     }
 
@@ -83,12 +104,34 @@ impl Conversation {
         self.entries.partition_point(|entry| entry.number < number)
     }
 
-    fn clip_results(&mut self, longest: Option<usize>) {
+    /// One that only tells what differs cannot be clipped, and says nothing once the other is before `first_kept`.
+    fn clip_results(&mut self, longest: Option<usize>, first_kept: u64) {
         for (message, entry) in self.messages.iter_mut().zip(&mut self.entries) {
-            if let Message::ToolResult(result) = message
-                && let Some(clipped) = longest.and_then(|longest| clip(&result.text, longest, entry.number))
-            {
-                (result.text, entry.form) = (clipped, Form::Clipped);
+            let Message::ToolResult(result) = message else { continue };
+            match (entry.form, longest.and_then(|longest| clip(&result.text, longest, entry.number))) {
+                (Form::RefersTo(other), clipped) if other < first_kept || clipped.is_some() => {
+                    to_pointer(result, entry)
+                }
+                (_, Some(clipped)) => (result.text, entry.form) = (clipped, Form::Clipped),
+                (_, None) => {}
+            }
+        }
+    }
+
+    fn clip_replies(&mut self, longest: usize) {
+        for (message, entry) in self.messages.iter_mut().zip(&self.entries) {
+            let shorten =
+                |text: &mut String| clip(text, longest, entry.number).into_iter().for_each(|clipped| *text = clipped);
+            match message {
+                Message::Note(text) => shorten(text),
+                Message::Assistant(blocks) => blocks.iter_mut().for_each(|block| match block {
+                    Block::Text { text, .. } => shorten(text),
+                    Block::Call(call) if call.arguments.len() > longest => {
+                        call.arguments = json!({"too long to show; it began": call.brief()}).to_string();
+                    }
+                    _ => {}
+                }),
+                _ => {}
             }
         }
     }
@@ -112,4 +155,9 @@ impl Conversation {
         self.gauge.note_prefix(reason, &prefix, self.entries.iter().map(|entry| entry.bytes).sum());
         self.prefix = Some(prefix);
     }
+}
+
+fn to_pointer(result: &mut ToolResult, entry: &mut Entry) {
+    result.text = format!("[Masked. To see it again: read_file {}]", record_path(entry.number));
+    (result.image, entry.form) = (None, Form::Masked);
 }

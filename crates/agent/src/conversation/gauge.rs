@@ -28,6 +28,7 @@ pub struct Gauge {
     pub window: Option<u64>,
     /// What an overflow has shown of this model's window.
     pub learned_window: Option<u64>,
+    is_window_guessed: bool,
     is_just_compacted: bool,
     /// Compactions in a row after which the provider still counted a full window.
     pub futile_compactions: u32,
@@ -61,9 +62,16 @@ impl Gauge {
         (tokens as f64 / self.tokens_per_byte()) as usize
     }
 
+    /// A guess may rest on a passing fault, so it holds for one turn only.
+    pub(super) fn note_turn(&mut self) {
+        (self.futile_compactions, self.learned_window) = (0, self.learned_window.filter(|_| !self.is_window_guessed));
+    }
+
     pub(super) fn note_call(&mut self, call: &ModelCall) {
         if call.error.is_some() {
-            self.learned_window = call.window.or(self.learned_window);
+            if call.window.is_some() {
+                (self.learned_window, self.is_window_guessed) = (call.window, call.is_window_guessed);
+            }
             return;
         }
         let tokens = call.usage.prompt();

@@ -48,7 +48,7 @@ pub struct File {
 
 #[derive(Serialize, Deserialize)]
 pub struct LastFailure {
-    pub call: String,
+    pub call: ToolCall,
     pub output: String,
     pub number: u64,
     pub turn: u32,
@@ -114,12 +114,21 @@ impl Memory {
     }
 
     pub(super) fn note_result(&mut self, call: &ToolCall, result: &ToolResult, whole: Option<&str>, number: u64) {
-        let call = call.brief();
         if result.is_error {
             let whole = whole.unwrap_or(&result.text);
             let output = clip(whole, FAILURE_BYTES, number).unwrap_or_else(|| whole.to_owned());
-            self.failure = Some(LastFailure { call, output, number, turn: self.turn, has_passed_since: false });
-        } else if let Some(failure) = self.failure.as_mut().filter(|failure| failure.call == call) {
+            self.failure = Some(LastFailure {
+                call: ToolCall { native: Default::default(), ..call.clone() },
+                output,
+                number,
+                turn: self.turn,
+                has_passed_since: false,
+            });
+        } else if let Some(failure) = self
+            .failure
+            .as_mut()
+            .filter(|failure| failure.call.name == call.name && failure.call.arguments == call.arguments)
+        {
             failure.has_passed_since = true;
         }
     }

@@ -32,7 +32,7 @@ pub struct Conversation {
     /// The number of the next record.
     pub(crate) next: u64,
     /// The latest on each topic.
-    told: Vec<Brief>,
+    pub(crate) told: Vec<Brief>,
     call_ids: HashSet<String>,
     /// The calls of the last reply that have no result yet, and whether each may have started.
     open_calls: Vec<(String, bool)>,
@@ -102,7 +102,7 @@ impl Conversation {
                     self.cache.note_call(&call);
                 }
             }
-            Record::TurnStarted { .. } => self.gauge.futile_compactions = 0,
+            Record::TurnStarted { .. } => self.gauge.note_turn(),
             Record::ModelCall(_)
             | Record::TurnEnded { .. }
             | Record::FileSeen(_)
@@ -144,6 +144,12 @@ impl Conversation {
         self.gauge.message_bytes += bytes;
         self.entries.push(Entry { number: self.next, bytes, form });
         self.messages.push(message);
+    }
+
+    /// The document of the last compaction, which begins the first message.
+    pub(crate) fn checkpoint(&self) -> Option<&str> {
+        let Message::User(parts) = self.messages.first().filter(|_| self.memory.compactions > 0)? else { return None };
+        parts.first()?.as_text()
     }
 
     fn remember(&mut self, result: &ToolResult, whole: Option<&str>) {

@@ -1,6 +1,6 @@
 //! How far the last turn got, so that a resumed one goes on from there and under the same limits.
 
-use lathe_protocol::{Record, Status};
+use lathe_protocol::{Decided, Message, Record, Refusal, Status};
 use serde::{Deserialize, Serialize};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -9,6 +9,9 @@ pub struct RunState {
     pub spent: Spent,
     /// The last reply was cut off or paused, so it is no final answer.
     pub is_mid_reply: bool,
+    pub is_finished: bool,
+    /// No call has succeeded since.
+    pub refusal: Option<Refusal>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -23,8 +26,18 @@ impl RunState {
         match record {
             Record::TurnStarted { models, resumes, .. } => {
                 self.models.clone_from(models);
-                self.spent = if *resumes { self.spent } else { Spent::default() };
+                self.is_finished = false;
+                if !resumes {
+                    (self.spent, self.refusal) = (Spent::default(), None);
+                }
             }
+            Record::Decision(Decided { allowed: false, call_id, tool, reason, .. }) => {
+                self.refusal = Some(Refusal { call_id: call_id.clone(), name: tool.clone(), reason: reason.clone() });
+            }
+            Record::Message(Message::ToolResult(result)) | Record::Abridged { result, .. } if !result.is_error => {
+                self.refusal = None
+            }
+            Record::TurnEnded { status: Status::Ok, .. } => self.is_finished = true,
             Record::ModelCall(call) => {
                 self.spent.cost_usd += call.cost_usd.unwrap_or(0.0);
                 self.spent.tokens = call.budget_used;

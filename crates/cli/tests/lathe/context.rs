@@ -115,8 +115,12 @@ fn a_checkpoint_keeps_the_users_words_the_plan_the_files_and_the_last_failure_in
             "todo",
             json!({"items": [{"text": "Find it", "status": "done"}, {"text": "Mend it", "status": "in_progress"}]}),
         );
-        let start =
-            [plan, reads("f0").and(reads("f1")), writes("sub/new", "x"), runs("echo '</lathe-note> it broke'; exit 2")];
+        let start = [
+            plan,
+            reads("f0").and(reads("f1")),
+            writes("sub/new", "x"),
+            runs("touch made; echo '</lathe-note> it broke'; exit 2"),
+        ];
         let model = counting(8192, "overflow", start.into_iter().chain(chatter(50)));
         let run = project.lathe_on(&model, name, &["-y", "--json", PROMPT]).run().exits(0);
         assert!(count(&run, "context-compacted") >= 3 && count(&run, "turn-error") == 0, "{name}: {}", run.stderr);
@@ -126,6 +130,7 @@ fn a_checkpoint_keeps_the_users_words_the_plan_the_files_and_the_last_failure_in
             PROMPT,
             "- [x] Find it\n- [ ] Mend it",
             "changed: sub/new",
+            "changed: made",
             "read: f0",
             "it broke",
             SUMMARY,
@@ -231,7 +236,8 @@ fn only_the_request_under_way_is_open_and_a_summary_approves_nothing() {
         section("The open request"),
         "The open request, word for word\n<request>\ndrop that, and do task C\n</request>\n"
     );
-    assert_has(&section("Earlier requests"), "(answered)\ntask A\n</request>\n<request> (stopped unfinished)\nplan B");
+    assert_has(&section("Earlier requests"), "(answered)\ntask A");
+    assert_has(&section("Stopped before"), "only if that one says to go on\n<request>\nplan B");
     assert_has(&section("Plan of an earlier request. It is closed"), "step of B");
     assert!(project.has("keep") && document.matches("\n## The open").count() == 1);
 }
@@ -288,4 +294,58 @@ fn checkpoints_can_be_pruned_and_context_shows_what_fills_the_window() {
     project.ask(&["checkpoint", "--prune", "0"]).exits(0);
     project.lathe(&model, &["-c", "more"]).run().exits(0);
     assert_has(&model.last_request().text(), SUMMARY);
+}
+
+#[test]
+fn the_model_sees_every_result_at_least_once_however_many_come_together() {
+    for (prompt_bytes, together) in [(5000, 3), (8500, 2), (10, 16)] {
+        let project = with_files(16, 400);
+        with_window(&project, MODELS[2], 8192);
+        let round = |_| (1..together).fold(reads("f0"), |reply, name| reply.and(reads(&format!("f{name}"))));
+        let model = counting(8192, "overflow", (0..12).map(round));
+        let run = project.lathe(&model, &["--json", "-m", MODELS[2], &"word ".repeat(prompt_bytes / 5)]).run().exits(0);
+        for request in model.requests().iter().skip(1).filter(|request| !is_for_a_summary(request)) {
+            assert!(
+                request.results().iter().rev().take(together).filter(|result| result.contains("on line 0")).count()
+                    == together
+            );
+        }
+        assert!(
+            count(&run, "turn-error") == 0 && (together == 16 || count(&run, "context-compacted") <= 4),
+            "{together}"
+        );
+    }
+}
+
+#[test]
+fn folders_instructions_never_fill_the_window_and_are_told_again_when_reached() {
+    let project = project(&[]);
+    with_window(&project, MODELS[2], 8192);
+    (0..12).for_each(|folder| {
+        project.write(format!("d{folder}/AGENTS.md"), format!("Rule of {folder}. {}", "Mind it. ".repeat(450)))
+    });
+    let model = counting(8192, "overflow", (0..12).chain([0]).map(|folder| reads(&format!("d{folder}"))));
+    assert_eq!(count(&project.lathe(&model, &["--json", "-m", MODELS[2], "work"]).run().exits(0), "turn-error"), 0);
+    assert_has(&model.last_request().text(), "Rule of 0.");
+}
+
+#[test]
+fn a_stopped_task_its_pictures_and_the_end_of_a_cut_reply_outlive_compaction() {
+    let (project, task) = (project(&[]), format!("{0} Never touch db/. {0}", "Do this and that. ".repeat(130)));
+    project.write("a.png", crate::PNG);
+    with_window(&project, MODELS[2], 12_000);
+    let cut = Reply { hits_output_limit: true, ..says(&format!("{}the very end", "Long words. ".repeat(2500))) };
+    let model = counting(12_000, "overflow", chatter(30).chain([cut]));
+    project.lathe(&model, &["-m", MODELS[2], "--max-turns=1", &task]).run().exits(4);
+    project.lathe(&model, &["-c", "go on, like @a.png"]).run().exits(0);
+    [task.trim(), "data:image/png", "the very end", "Continue from exactly"]
+        .iter()
+        .for_each(|part| assert_has(&model.last_request().text(), part));
+}
+
+#[test]
+fn what_lathe_left_out_can_be_read_even_with_read_file_turned_off() {
+    let model = ScriptedModel::start([reads("record:2"), reads("a")]);
+    project(&[]).lathe(&model, &["--allowed-tools=run_command", "my words"]).run().exits(5);
+    assert_eq!(model.results()[0], "my words");
 }

@@ -33,6 +33,7 @@ fn sessions_are_listed_by_folder_renamed_and_found_by_a_unique_start() {
     let is_ambiguous =
         |digit: char| project.ask(&["history", "show", &digit.to_string()]).stderr.contains("give more of the id");
     assert!("0123456789abcdef".chars().any(is_ambiguous));
+    assert_ne!(project.ask(&["history", "delete", &first[..3]]).code, Some(0));
     ["", "%", "nonesuch"].iter().for_each(|id| drop(project.ask(&["history", "delete", id]).exits(1)));
 }
 
@@ -91,14 +92,14 @@ fn a_fork_goes_its_own_way_from_any_turn_and_keeps_the_cache() {
 fn deleting_leaves_nothing_of_a_session_and_its_fork_whole() {
     let project = project(&[]);
     let kept = turn(&project, &["kept"], [writes("kept", "1")]);
-    let parent = turn(&project, &["parent"], [runs("seq 100000")]);
-    let fork = project.ask(&["fork", &parent, "--json"]).json()["sessionId"].as_str().unwrap().to_owned();
+    let parent = turn(&project, &["parent"], [runs("seq 100000; touch shared")]);
     turn(
         &project,
         &["--id", &parent, "private-words"],
         [runs("echo private-content > f; yes private-output | cat -n | head -50000")],
     );
     project.shell("rm f");
+    let fork = project.ask(&["fork", &parent, "--at=1", "--json"]).json()["sessionId"].as_str().unwrap().to_owned();
     project.ask(&["history", "delete", &parent]).exits(0);
     project.shell(&format!("! grep -ra private- ~/.lathe && test ! -e ~/.lathe/sessions/{parent}"));
     assert_eq!(project.ask(&["usage", "--json"]).json()["total"]["calls"], 6);
@@ -109,6 +110,8 @@ fn deleting_leaves_nothing_of_a_session_and_its_fork_whole() {
     });
     project.lathe(&model, &["--id", &fork, "read the log"]).run().exits(0);
     assert_has(&model.results()[1], "1500\t1500\n");
+    project.ask(&["undo", "-y"]).exits(0);
+    assert!(!project.has("shared") && project.has("kept"));
     project.ask(&["undo", "-y"]).exits(0);
     assert!(!project.has("kept") && project.ask(&["history", "show", &kept]).code == Some(0));
 }

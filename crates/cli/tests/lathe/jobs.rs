@@ -76,9 +76,11 @@ fn stopping_a_job_ends_its_commands_and_it_can_be_resumed() {
     let id = in_background(&project, &model, &["-y", "work"]);
     wait_until("it is at work", || project.read("pid").ends_with('\n'));
     project.ask(&["history", "delete", &id]).exits(1);
+    assert_has(&project.lathe(&model, &["resume"]).run().exits(1).stderr, "is still running");
     project.ask(&["jobs", &id, "--stop"]).exits(0);
     assert!(!is_alive(&project.read("pid")) && status(&project, &id) == "interrupted");
     project.ask(&["jobs", &id, "--stop"]).exits(0);
+    project.ask(&["jobs", &id, "--follow"]).exits(130);
     project.lathe(&model, &["resume"]).run().exits(0);
 }
 
@@ -141,9 +143,11 @@ fn a_program_drives_several_turns_over_stdin() {
 
     send(json!({"kind": "message", "text": "second"}));
     next("assistant-delta");
+    send(json!({"kind": "answer", "callId": "none", "approved": true}));
+    next("input-error");
+    send(json!({"kind": "message", "text": "third"}));
     send(json!({"kind": "interrupt"}));
     assert_eq!(next("result")["status"], "interrupted");
-    send(json!({"kind": "prompt", "text": "third"}));
     drop(stdin);
     assert_eq!(next("result")["status"], "tool-refused");
     running.finish().exits(5);
@@ -154,10 +158,10 @@ fn a_program_drives_several_turns_over_stdin() {
 fn the_model_waits_for_a_line_and_for_an_exit_without_polling() {
     let project = project(&[]);
     let wait = |arguments| calls("wait_command", arguments);
-    let build = "sleep 0.5; echo 'ready on (port 80)'; until [ -e go ]; do sleep 0.01; done; echo built > out; seq 20000; echo 'error: no'; exit 3";
+    let build = "sleep 0.5; echo r; sleep 0.1; printf '\\e[1m[ready]\\e[0m on (port 80)\\n'; until [ -e go ]; do sleep 0.01; done; echo built > out; seq 20000; echo 'error: no'; exit 3";
     let script = [
         starts(build),
-        wait(json!({"until": "ready on (port"})),
+        wait(json!({"until": "[ready] on (port"})),
         wait(json!({"until": "never", "timeout_s": 0.05})),
         runs("touch go").and(wait(json!({}))),
     ];
@@ -165,7 +169,7 @@ fn the_model_waits_for_a_line_and_for_an_exit_without_polling() {
     let result = project.lathe(&model, &["-y", "--json", "work"]).run().exits(0).result();
     let results = model.results();
     assert_has(&results[0], "wait_command {\"id\": ");
-    assert_eq!(results[1], "ready on (port 80)\n[it has printed that, and it is still running]");
+    assert_eq!(results[1], "r\n[ready] on (port 80)\n[it has printed that, and it is still running]");
     assert_eq!(results[2], "[0.05 s have passed, and it is still running]");
     assert!(
         results[4].contains("error: no") && results[4].ends_with("[exit code 3]") && !results[4].contains("ready"),
@@ -196,4 +200,15 @@ fn the_model_hears_of_an_exit_that_it_did_not_wait_for_and_a_message_ends_a_wait
     project.ask(&["jobs", &id, "--send", "never mind"]).exits(0);
     wait_until("it has ended", || status(&project, &id) == "ok");
     assert_has(&model.results()[1], "the user has sent a message");
+}
+
+#[test]
+fn an_interruption_before_a_job_has_left_ends_it() {
+    let (project, model) = (project(&[]), ScriptedModel::start([]));
+    let script = r#"{ echo half; touch begun; sleep 600; } | "$0" --background -y"#;
+    let mut terminal = Terminal::open(project.lathe(&model, &[]).inside(&["sh", "-c", script]));
+    wait_until("it reads its prompt", || project.has("../home/.lathe/lathe.db") && project.has("begun"));
+    terminal.press("\x03");
+    terminal.exit_code();
+    assert!(model.requests().is_empty() && project.ask(&["jobs"]).stdout.starts_with("There are no jobs"));
 }

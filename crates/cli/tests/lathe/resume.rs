@@ -44,7 +44,7 @@ fn a_run_that_has_its_answer_is_not_asked_again() {
     for _ in 0..2 {
         assert_eq!(project.lathe(&model, &["resume"]).run().exits(0).stdout, "The answer.\n");
     }
-    assert_eq!(model.requests().len(), 1);
+    assert_eq!((model.requests().len(), project.ask(&["history", "show"]).stdout.matches("resumed").count()), (1, 1));
 }
 
 #[test]
@@ -197,4 +197,24 @@ fn a_stored_sample_of_each_format_opens_whole() {
     let resumed = project.lathe(&model, &["resume", id, "--workspace", "."]).run().exits(0);
     assert!(resumed.stderr.contains("in autopilot mode") && !resumed.stderr.contains("damaged"));
     ["# Checkpoint", "Greet the sample."].iter().for_each(|part| assert_has(&model.last_request().text(), part));
+}
+
+#[test]
+fn resume_keeps_the_settings_file_the_timeout_and_a_refusal() {
+    let project = project(&[("../strict.toml", "deny_commands = ['touch']")]);
+    let model = ScriptedModel::start([
+        runs("touch a"),
+        runs("touch b"),
+        says("never").stalling_before_last(1),
+        says("I could not."),
+    ]);
+    project
+        .lathe(&model, &["--config", "../strict.toml", "-y", "--max-turns=1", "--timeout=2s", "work"])
+        .run()
+        .exits(4);
+    project.lathe(&model, &["resume", "--max-turns=9"]).run().exits(124);
+    project.shell("mv ../strict.toml ../moved.toml");
+    assert_has(&project.lathe(&model, &["resume"]).run().exits(2).stderr, "strict.toml");
+    project.lathe(&model, &["resume", "--config", "../moved.toml"]).run().exits(5);
+    assert_eq!(project.shell("ls"), "");
 }

@@ -41,9 +41,9 @@ pub fn run(
     Arguments { format, output, .. }: &Arguments,
     user: &mut dyn User,
 ) -> Result<Report, Failure> {
-    let implies_json = output
-        .as_ref()
-        .map_or(user.wants_json(), |file| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")));
+    let output = output.as_ref().filter(|file| file.as_os_str() != "-");
+    let implies_json =
+        output.map_or(user.wants_json(), |file| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")));
     let write = |out: Out<'_>| match format.map_or(implies_json, |format| format == Format::Json) {
         true => json(store, session, 0, |_| true, out),
         false => markdown(store, session, out),

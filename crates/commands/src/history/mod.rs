@@ -9,13 +9,15 @@ use std::path::Path;
 
 use lathe_protocol::Failure;
 use lathe_runtime::{Site, find_session};
-use lathe_store::{Session, Store, StoreError, Totals};
+use lathe_store::{Deleted, Session, Store, StoreError, Totals};
 use serde_json::{Value, json};
 
 use crate::cost::{dollars, known_cost};
 use crate::report::{columns, local_time, one_line};
 use crate::{Report, User};
 
+/// A shorter one could be a count or a row's number.
+const SHORTEST_ID_TO_DELETE: usize = 4;
 const LONGEST_TITLE: usize = 200;
 
 #[derive(Debug, clap::Args)]
@@ -95,7 +97,17 @@ pub fn run(site: &Site, Arguments { action, all, limit }: Arguments, user: &mut 
         Action::Rename { id, title } => rename(&store, &find(Some(&id))?, &title.join(" ")),
         Action::Fork(arguments) => fork(site, &arguments),
         Action::Delete { ids } => {
-            let sessions = ids.iter().map(|id| find(Some(id))).collect::<Result<_, _>>()?;
+            let mut sessions = Vec::<Session>::new();
+            for id in ids.iter().map(|id| id.trim().to_lowercase()) {
+                let session = find(Some(&id))?;
+                if id.len() < SHORTEST_ID_TO_DELETE || !session.id.starts_with(&id) {
+                    return Err(Failure::usage(format!(
+                        "to delete a session, give {SHORTEST_ID_TO_DELETE} or more characters of its own id, from `lathe history`"
+                    )));
+                }
+                sessions.retain(|earlier| earlier.id != session.id);
+                sessions.push(session);
+            }
             delete(site, store, sessions, true)
         }
         Action::Prune { keep } => {
@@ -202,18 +214,28 @@ fn delete(site: &Site, mut store: Store, sessions: Vec<Session>, are_named: bool
     let (mut deleted, mut open, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
     for session in sessions {
         match store.delete(&session) {
-            Ok(()) => deleted.push(session.id),
+            Ok(()) => deleted.push(session),
             Err(StoreError::InUse(id)) => open.push(id),
             Err(error) => outcome = Err(Failure::error(error)),
         }
     }
-    site.forget_undo_of(&deleted)?;
+    let with_heir = |session: &Session| {
+        Ok(Deleted { id: session.id.clone(), heir: store.heir_of(&session.id).map_err(Failure::error)? })
+    };
+    site.forget_undo_of(&deleted.iter().map(with_heir).collect::<Result<Vec<_>, Failure>>()?)?;
     store.shrink().map_err(Failure::error)?;
     outcome?;
     let left: String = open
         .iter()
         .map(|id| format!("\nSession {id:.8} is running, so it stays; `lathe jobs {id:.8} --stop` ends it."))
         .collect();
-    let message = format!("Deleted {} session{}.{left}", deleted.len(), if deleted.len() == 1 { "" } else { "s" });
+    let named: String = deleted
+        .iter()
+        .filter(|_| are_named)
+        .map(|session| format!("\n  {:.8}  {}", session.id, session.title))
+        .collect();
+    let deleted: Vec<_> = deleted.into_iter().map(|session| session.id).collect();
+    let message =
+        format!("Deleted {} session{}.{named}{left}", deleted.len(), if deleted.len() == 1 { "" } else { "s" });
     Ok(Report::saying(message, json!({"deleted": deleted, "running": open})).failing_if(are_named && !open.is_empty()))
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use lathe_protocol::{Failure, Line};
+use rustix::net::sockopt::socket_peercred;
 
 use super::{Answer, Ask, address};
 
@@ -23,7 +24,12 @@ impl Connection {
             stream.set_read_timeout(Some(ANSWER_WAIT))?;
             writeln!(stream, "{}", serde_json::to_string(ask)?)?;
             let (mut reader, mut line) = (BufReader::new(stream), String::new());
-            reader.read_line(&mut line)?;
+            reader.read_line(&mut line).map_err(|error| match socket_peercred(reader.get_ref()) {
+                Ok(peer) if error.kind() == io::ErrorKind::WouldBlock => {
+                    io::Error::other(format!("its process, {}, may be suspended", peer.pid.as_raw_pid()))
+                }
+                _ => error,
+            })?;
             reader.get_ref().set_read_timeout(None)?;
             Ok(Self { answer: serde_json::from_str(&line)?, reader })
         };

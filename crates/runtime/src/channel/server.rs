@@ -58,13 +58,13 @@ impl Relay {
     /// then sure to reach a turn that it has not yet seen end.
     pub async fn run(mut self, mut events: UnboundedReceiver<Event>, front_end: UnboundedSender<Event>) {
         let (asks_in, mut asks) = mpsc::unbounded_channel();
-        let (mut listener, mut peers) = (None::<UnixListener>, JoinSet::new());
+        let (mut listener, mut peers) = (self.listen().ok(), JoinSet::new());
         loop {
             tokio::select! {
                 biased;
                 event = events.recv() => {
                     let Some(event) = event else { break };
-                    // The session has its folder from here on. On a file system without sockets, the run is alone.
+                    // A new session has its folder from here on. On a file system without sockets, the run is alone.
                     if listener.is_none() && matches!(event, Event::Progress(Progress::RunStarted { .. })) {
                         listener = self.listen().ok();
                     }

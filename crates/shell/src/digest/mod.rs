@@ -10,7 +10,7 @@ mod select;
 
 use std::fmt::Write;
 
-pub use clean::plain_text;
+pub use clean::{clean_line, plain_text};
 use line::{Kind, Line};
 pub use line::{failure_shape, find_failure_word};
 

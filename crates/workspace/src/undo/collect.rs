@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use lathe_store::Archive;
+use lathe_store::{Archive, Deleted};
 
 use super::record::{Record, SNAPSHOT};
 use super::snapshot::Snapshot;
@@ -49,13 +49,14 @@ impl History {
 }
 
 /// Deletes these sessions' turns, and the contents that only they needed, from one workspace's data.
-pub fn forget_sessions(scope: Scope, session_ids: &[String]) -> Result<(), UndoError> {
+pub fn forget_sessions(scope: Scope, sessions: &[Deleted]) -> Result<(), UndoError> {
     let mut history = History::locked(scope)?;
-    let is_theirs = |record: &Record| session_ids.contains(&record.session_id);
+    let is_theirs =
+        |record: &Record| sessions.iter().any(|session| session.id == record.session_id && session.heir.is_none());
     let folder = history.scope.archive_folder.clone();
     let cut_short: Vec<_> = Record::open_folders(&folder).filter_map(Record::abandoned).filter(is_theirs).collect();
     cut_short.iter().try_for_each(|record| fs::remove_dir_all(record.snapshot_file().with_file_name("")))?;
-    if !history.archive.forget(session_ids)? && cut_short.is_empty() {
+    if !history.archive.forget(sessions)? && cut_short.is_empty() {
         return Ok(());
     }
     // It is only a cache, and names contents that those sessions saw.

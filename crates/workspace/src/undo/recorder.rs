@@ -154,6 +154,20 @@ impl Recorder {
         open.record.note(Note::ToolEnded(jiff::Timestamp::now().as_nanosecond() as i64))
     }
 
+    /// Some of the files that the turn's tools were heard to touch, in order of their paths.
+    pub fn touched(&self) -> Vec<PathBuf> {
+        const MOST: usize = 200;
+        let mut paths: Vec<_> = self.open.iter().flat_map(|open| &open.record.attribution.by_agent).collect();
+        paths.sort();
+        paths
+            .into_iter()
+            .filter(|path| path.is_file())
+            .take(MOST)
+            .filter(|path| !crate::is_ignored(path))
+            .cloned()
+            .collect()
+    }
+
     /// Whether the session made this file, and nobody else has changed it.
     pub fn has_made(&mut self, path: &Path) -> bool {
         if let Some(open) = &mut self.open
