@@ -12,7 +12,7 @@ use crate::conversation::cache::explain;
 use crate::turn::Turn;
 
 /// Of one request. Each makes the conversation smaller than the one before.
-const MOST_OVERFLOWS: u32 = 4;
+const MOST_OVERFLOWS: u32 = 6;
 const SMALLEST_GUESSED_WINDOW: u64 = 4096;
 
 impl<'a> Turn<'a> {
@@ -129,7 +129,8 @@ impl<'a> Turn<'a> {
             reasoning: self.setup.reasoning,
             allow_calls: !self.setup.toolbox.is_empty(),
             cache_key: &self.session.id,
-            max_output: None,
+            prefix: Some(conversation.prefix_number),
+            ..Request::default()
         })
     }
 

@@ -1,6 +1,7 @@
 //! Calls to one model, and the attempts of each.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,6 +11,7 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, Response, StatusCode, Url};
 
 use crate::rows::Auth;
+use crate::wire::settled::Settled;
 use crate::wire::{Format, Tally};
 use crate::{Connection, ErrorKind, Model, ProviderError, Providers, Reply, Request, http, retry, stream, weak};
 
@@ -22,6 +24,7 @@ pub struct Client {
     contacted: AtomicBool,
     /// The tools are described in the prompt, since the server cannot take them.
     writes_out_tools: AtomicBool,
+    settled: Mutex<Settled>,
 }
 
 impl Client {
@@ -36,7 +39,15 @@ impl Client {
             url.query_pairs_mut().append_pair("alt", "sse");
         }
         let (guess, writes_out_tools) = (providers.meant_by(&model), (model.own.native_tools == Some(false)).into());
-        Ok(Self { connection, url, model, guess, contacted: AtomicBool::new(false), writes_out_tools })
+        Ok(Self {
+            connection,
+            url,
+            model,
+            guess,
+            contacted: AtomicBool::new(false),
+            writes_out_tools,
+            settled: Mutex::default(),
+        })
     }
 
     pub fn model(&self) -> &Model {
@@ -50,8 +61,11 @@ impl Client {
 
     pub fn call(&self, request: &Request<'_>) -> Call<'_> {
         let (model, writes_out) = (&self.model, self.writes_out_tools.load(Ordering::Relaxed));
-        let encode = |request: &Request<'_>| model.provider.format().encode(model, request);
-        let body = if writes_out { weak::with_tools_written_out(request, encode) } else { encode(request) };
+        let in_format = |request: &Request<'_>| model.provider.format().encode(model, request);
+        let encode = |request: &Request<'_>| {
+            if writes_out { weak::with_tools_written_out(request, in_format) } else { in_format(request) }
+        };
+        let body = self.settled.lock().unwrap_or_else(PoisonError::into_inner).encode(request, encode);
         let mends_calls = request.allow_calls && (writes_out || model.may_garble_calls());
         Call {
             client: self,

@@ -49,6 +49,10 @@ pub struct Request<'a> {
     pub cache_key: &'a str,
     /// A limit on the reply, in tokens, below the model's own.
     pub max_output: Option<u64>,
+    /// Requests with the same number differ only in the messages that the later one adds.
+    pub prefix: Option<u64>,
+    /// More messages will follow these, so none of them gets a cache marker.
+    pub is_settled: bool,
 }
 
 #[derive(Debug, PartialEq)]

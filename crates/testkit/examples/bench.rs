@@ -2,9 +2,9 @@
 
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use lathe_testkit::{Project, Reply, Request, ScriptedModel, calls, edits, reads, runs, says};
+use lathe_testkit::{Project, Reply, Request, ScriptedModel, calls, edits, median_ms, peak_mib, reads, runs, says};
 use serde_json::json;
 
 const STEP: &str = "echo step | tee -a notes.txt";
@@ -39,19 +39,6 @@ fn measure(project: &Project, script: impl IntoIterator<Item = Reply>) -> Measur
     let ended = Instant::now();
     run.exits(0);
     Measured { requests: model.requests(), started, ended, peak_mib: *peak.wait() }
-}
-
-fn peak_mib(pid: u32) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kib =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
-    kib.unwrap() / 1024.0
-}
-
-fn median_ms(times: impl Iterator<Item = Duration>) -> f64 {
-    let mut times: Vec<_> = times.collect();
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
 }
 
 /// The same command with no agent around it.

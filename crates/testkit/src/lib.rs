@@ -2,6 +2,7 @@
 
 mod events;
 mod kernel;
+mod measure;
 mod project;
 mod reply;
 mod request;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use events::aws_frame;
 pub use kernel::Kernel;
+pub use measure::{median_ms, peak_mib};
 pub use project::{KEY, Project};
 pub use reply::{Reply, calls, document, edits, fails, reads, runs, says, streams, writes};
 pub use request::Request;

@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 use crate::reply::Fault;
 use crate::{Reply, Request, document, events, fails, says};
 
+const SKIMMED_BYTES: usize = 400;
+
 /// Fails the test, when it is dropped, if it had to reject a request.
 pub struct ScriptedModel {
     pub url: String,
@@ -25,6 +27,7 @@ struct State {
     /// By path. Requests for these never reach the script, and are not kept.
     documents: HashMap<String, Value>,
     rejections: Vec<String>,
+    skims: bool,
     closed: bool,
 }
 
@@ -49,6 +52,7 @@ impl ScriptedModel {
                 ("/api/ps".into(), json!({"models": []})),
             ]),
             rejections: Vec::new(),
+            skims: false,
             closed: false,
         }));
         let shared = state.clone();
@@ -60,6 +64,13 @@ impl ScriptedModel {
             }
         });
         Self { url, state }
+    }
+
+    /// For long runs. It checks nothing, and a request's body is only its first bytes, as a string.
+    pub fn skimming(script: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
+        let model = Self::answering(script);
+        model.state.lock().unwrap().skims = true;
+        model
     }
 
     pub fn serving(self, path: &str, document: Value) -> Self {
@@ -109,7 +120,8 @@ fn serve(mut stream: TcpStream, connection: usize, state: &Mutex<State>) -> io::
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream.try_clone()?);
     loop {
-        let request = read_request(&mut reader, connection)?;
+        let skims = state.lock().unwrap().skims;
+        let request = read_request(&mut reader, connection, skims)?;
         let served = state.lock().unwrap().documents.get(request.route()).cloned();
         if let Some(served) = served {
             stream.write_all(&respond(&document(200, served), &request, 0))?;
@@ -136,7 +148,7 @@ fn serve(mut stream: TcpStream, connection: usize, state: &Mutex<State>) -> io::
     }
 }
 
-fn read_request(reader: &mut BufReader<TcpStream>, connection: usize) -> io::Result<Request> {
+fn read_request(reader: &mut BufReader<TcpStream>, connection: usize, skims: bool) -> io::Result<Request> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         if reader.read_until(b'\n', &mut head)? == 0 {
@@ -152,10 +164,12 @@ fn read_request(reader: &mut BufReader<TcpStream>, connection: usize) -> io::Res
     let mut body = vec![0; headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
     reader.read_exact(&mut body)?;
     let (arrived, path) = (Instant::now(), parsed.path.unwrap_or_default().to_owned());
+    let size = body.len();
+    body.truncate(if skims { SKIMMED_BYTES } else { size });
     Ok(Request {
         path,
         headers,
-        size: body.len(),
+        size,
         body: serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into()),
         connection,
         arrived,

@@ -101,10 +101,12 @@ fn to_fit(conversation: &Conversation, outlook: &Outlook, limit: u64) -> Option<
     let (gauge, is_forced) = (&conversation.gauge, outlook.overflows > 0);
     let allowed = gauge.bytes() as f64 * limit as f64 / gauge.tokens().max(1) as f64;
     let target = (allowed as usize).saturating_sub(gauge.prefix_bytes).max(LEAST_ROOM_BYTES);
-    // One overflow is no reason to cut the user's words. Each further one halves the room for them.
-    let room = (room(gauge, outlook.window) >> outlook.overflows.saturating_sub(1)).max(LEAST_ROOM_BYTES);
+    // One overflow is no reason to cut the user's words. After more, the window is not what it was taken for.
+    let room = room(gauge, outlook.window).min(if outlook.overflows > 1 { target } else { usize::MAX });
     let last_results = conversation.messages.iter().rev().take_while(|message| message.as_reply().is_none()).count();
     let longest = (if is_forced { target } else { room } / 2 / last_results.max(2)).max(SHORTEST_CLIP_BYTES);
+    // As a last resort, a result is only the way to read it.
+    let longest = if outlook.overflows > 3 { STUB_BYTES } else { longest };
 
     let recent = recent_start(conversation, RECENT_REPLIES, target / 3, longest);
     let masked: usize = conversation.maskable(recent).map(|place| conversation.entries[place].bytes - STUB_BYTES).sum();

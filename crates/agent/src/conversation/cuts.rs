@@ -153,7 +153,7 @@ impl Conversation {
         self.system = prefix.briefs.iter().map(|brief| brief.text.trim()).collect::<Vec<_>>().join("\n\n");
         self.cache.note_prefix(reason);
         self.gauge.note_prefix(reason, &prefix, self.entries.iter().map(|entry| entry.bytes).sum());
-        self.prefix = Some(prefix);
+        (self.prefix, self.prefix_number) = (Some(prefix), self.next);
     }
 }
 

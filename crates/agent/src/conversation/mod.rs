@@ -21,6 +21,8 @@ pub use run::{RunState, Spent};
 #[derive(Default, Serialize, Deserialize)]
 pub struct Conversation {
     pub(crate) prefix: Option<Prefix>,
+    /// That of the record that began it.
+    pub(crate) prefix_number: u64,
     pub(crate) system: String,
     pub(crate) messages: Vec<Message>,
     /// One for each message.

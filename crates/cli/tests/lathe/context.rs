@@ -208,7 +208,7 @@ fn compaction_that_does_not_help_ends_in_a_clear_stop_and_a_finished_turn_is_lef
 
     let refusing = ScriptedModel::answering(|_| fails(400, "prompt is too long"));
     assert_has(&project.lathe(&refusing, &["-c", "more"]).run().exits(1).stderr, "cannot be made smaller");
-    assert!(refusing.requests().len() <= 25);
+    assert!(refusing.requests().len() <= 37);
 
     let model = ScriptedModel::start([full(says("Done."))]);
     project.lathe(&model, &["work"]).run().exits(0);

@@ -251,3 +251,34 @@ fn vertex_trades_a_service_accounts_signature_for_a_token() {
         "printf %s {signed} | openssl dgst -sha256 -prverify ../key.pem -signature <(basenc -d --base64url <<< {signature}==)"
     ));
 }
+
+/// A debug build checks each request that it splices against one encoded whole.
+#[test]
+fn a_long_conversation_is_encoded_in_pieces_the_same_in_every_format_and_dialect() {
+    let dialects = [
+        "openrouter/anthropic/claude-sonnet-5.6",
+        "mistral/mistral-medium-latest",
+        "deepseek/deepseek-v4-pro",
+        "compatible/plain",
+    ];
+    for name in ALL_FORMATS.into_iter().chain(dialects) {
+        let project = project(&[
+            ("sub/AGENTS.md", "Be brief."),
+            ("../home/.lathe/config.toml", "[models.'compatible/plain']\nnative_tools = false"),
+        ]);
+        project.write("p.png", PNG);
+        let step = |nth: usize| match nth % 5 {
+            0 if nth < 15 => reads("p.png").and(reads("sub")),
+            1 => calls("find_tools", json!({"query": "todo"})),
+            2 if nth > 2 => says(""),
+            _ => says("Next.").and(reads(".")).with_reasoning(),
+        };
+        let model = ScriptedModel::start((0..30).map(step));
+        let mut lathe = project.lathe_on(&model, name, &["work"]);
+        for prefix in ["OPENROUTER", "MISTRAL", "DEEPSEEK"] {
+            lathe = lathe.env(&format!("{prefix}_BASE_URL"), &model.url).env(&format!("{prefix}_API_KEY"), KEY);
+        }
+        lathe.run().exits(0);
+        assert_eq!(model.requests().len(), 31, "{name}");
+    }
+}

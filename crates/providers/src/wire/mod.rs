@@ -9,6 +9,7 @@ mod chat;
 mod gemini;
 mod ollama;
 mod responses;
+pub mod settled;
 
 use std::borrow::Cow;
 

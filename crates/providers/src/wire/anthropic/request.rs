@@ -135,7 +135,7 @@ pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
     let mut messages = turns(request.messages, model.takes_late_tools());
     // The provider looks back only 20 blocks from a marker, so the end of the request before is marked too.
     let last_reply = messages.iter().rposition(|turn| turn.role == Role::Assistant).unwrap_or(0);
-    for end in [last_reply, messages.len()] {
+    for end in [last_reply, messages.len()].into_iter().filter(|_| !request.is_settled) {
         if let Some(turn) = messages[..end].last_mut().filter(|turn| turn.role != Role::Assistant) {
             mark_last(&mut turn.content);
         }

@@ -47,7 +47,7 @@ pub fn body(model: &Model, request: &Request<'_>) -> Value {
         .iter_mut()
         .rev()
         .filter(|(role, _)| *role == "user")
-        .take(2)
+        .take(if request.is_settled { 0 } else { 2 })
         .for_each(|(_, content)| content.extend(cache_point()));
     let turn = |(role, content): (&str, Vec<Value>)| {
         Value::from_iter([("role", Value::from(role)), ("content", content.into())])

@@ -107,7 +107,9 @@ pub fn body<'a>(model: &'a Model, request: &Request<'a>) -> Body<'a> {
     show_images(&mut messages, &mut images);
     match dialect {
         Dialect::Mistral => messages = bridged(messages),
-        Dialect::OpenRouter if model.is_claude() => mark_for_cache(&mut messages),
+        Dialect::OpenRouter if model.is_claude() => {
+            mark_for_cache(if request.is_settled { &mut messages[..1] } else { &mut messages })
+        }
         _ => {}
     }
     let tools = request.tools.iter().map(|function| Tool { function }).collect();
