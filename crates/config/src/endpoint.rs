@@ -23,7 +23,7 @@ pub struct Endpoint {
     pub headers: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {
     #[default]
@@ -37,6 +37,18 @@ pub enum Api {
     LmStudio,
     Vllm,
 }
+
+lathe_protocol::named!(Api, "an API", {
+    Chat => "chat",
+    Responses => "responses",
+    Anthropic => "anthropic",
+    Gemini => "gemini",
+    Azure => "azure",
+    Ollama => "ollama",
+    LlamaCpp => "llamacpp" | "llama.cpp",
+    LmStudio => "lmstudio" | "lm studio",
+    Vllm => "vllm",
+});
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

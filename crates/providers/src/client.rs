@@ -2,18 +2,21 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use lathe_protocol::{ModelCall, ToolSpec, Usage, estimate_tokens};
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Method, Response, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 
 use crate::rows::Auth;
 use crate::wire::settled::Settled;
 use crate::wire::{Format, Tally};
 use crate::{Connection, ErrorKind, Model, ProviderError, Providers, Reply, Request, http, retry, stream, weak};
+
+/// A request on a connection that the server has already closed fails within a round trip.
+const STALE_CONNECTION_FAILS_IN: Duration = Duration::from_secs(3);
 
 pub struct Client {
     connection: Connection,
@@ -149,7 +152,21 @@ impl Call<'_> {
         stream::decode(format, bytes, &mut self.tally, on_text).await
     }
 
+    /// A server may close a kept-alive connection just as it is used again, as llama.cpp does after each stream.
     async fn send(&self) -> Result<Response, ProviderError> {
+        let Client { connection, url, contacted, .. } = self.client;
+        let (request, started) = (self.request().await?, Instant::now());
+        let mut sent = request.send().await;
+        let was_stale = |error: &reqwest::Error| {
+            !error.is_connect() && !error.is_timeout() && started.elapsed() < STALE_CONNECTION_FAILS_IN
+        };
+        if contacted.load(Ordering::Relaxed) && sent.as_ref().is_err_and(was_stale) {
+            sent = self.request().await?.send().await;
+        }
+        sent.map_err(|error| http::transport_error(url, &error, connection.stall_timeout))
+    }
+
+    async fn request(&self) -> Result<RequestBuilder, ProviderError> {
         let Client { connection, url, model, .. } = self.client;
         let mut request =
             connection.request(Method::POST, url, &self.body).await?.header(CONTENT_TYPE, "application/json");
@@ -159,8 +176,7 @@ impl Call<'_> {
         if model.provider.row.auth == Auth::ChatGpt {
             request = request.header("session-id", &self.cache_key).header("x-client-request-id", &self.cache_key);
         }
-        let sent = request.body(self.body.clone()).send().await;
-        sent.map_err(|error| http::transport_error(url, &error, connection.stall_timeout))
+        Ok(request.body(self.body.clone()))
     }
 
     fn advise(&self, mut error: ProviderError) -> ProviderError {

@@ -16,7 +16,7 @@ pub use events::aws_frame;
 pub use kernel::Kernel;
 pub use measure::{median_ms, peak_mib};
 pub use project::{KEY, Project};
-pub use reply::{Reply, calls, document, edits, fails, reads, runs, says, streams, writes};
+pub use reply::{Reply, calls, document, edits, fails, hangs_up, reads, runs, says, streams, writes};
 pub use request::Request;
 pub use run::{Lathe, Run, Running};
 pub use server::{ScriptedModel, closed_url};

@@ -29,6 +29,8 @@ pub enum Fault {
     EndsEarly(usize),
     /// The connection stays open and silent, with this many events missing.
     Stalls(usize),
+    /// The connection is closed with no response.
+    HangsUp,
 }
 
 pub fn says(text: &str) -> Reply {
@@ -62,6 +64,10 @@ pub fn edits(path: &str, old: &str, new: &str) -> Reply {
 /// Asks for a retry after a millisecond, so that tests need not wait.
 pub fn fails(code: u16, message: &str) -> Reply {
     document(code, json!({"error": {"message": message}}))
+}
+
+pub fn hangs_up() -> Reply {
+    Reply { fault: Some(Fault::HangsUp), ..Reply::default() }
 }
 
 /// JSON in place of a stream.

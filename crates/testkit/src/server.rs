@@ -142,6 +142,9 @@ fn serve(mut stream: TcpStream, connection: usize, state: &Mutex<State>) -> io::
         if let Some(action) = reply.before.take() {
             action();
         }
+        if matches!(reply.fault, Some(Fault::HangsUp)) {
+            return Ok(());
+        }
         let response = respond(&reply, &request, serial);
         state.lock().unwrap().requests[serial].answered = Instant::now();
         stream.write_all(&response)?;
@@ -185,7 +188,7 @@ fn respond(reply: &Reply, request: &Request, serial: usize) -> Vec<u8> {
         }
         Some(Fault::Stalls(missing)) => (*missing, ""),
         Some(Fault::EndsEarly(missing)) => (*missing, "0\r\n\r\n"),
-        None => (0, "0\r\n\r\n"),
+        Some(Fault::HangsUp) | None => (0, "0\r\n\r\n"),
     };
     let events = events::encode(reply, request, serial);
     let body = events[..events.len() - missing].concat();

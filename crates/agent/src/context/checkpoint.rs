@@ -88,7 +88,7 @@ pub fn request_bytes(memory: &Memory, kept_from: u64, room: usize) -> usize {
 }
 
 /// Those of earlier turns; those that were stopped just before this turn, which may be only "go on"; and those of this
-/// one. The later have the first call on the room.
+/// one. The later have the first call on the room, also those that follow the document.
 fn requests(memory: &Memory, kept_from: u64, room: usize) -> [String; 3] {
     let dropped = memory.requests.iter().filter(|request| request.number < kept_from);
     let (current, mut earlier): (Vec<_>, Vec<_>) = dropped.partition(|request| request.turn == memory.turn);
@@ -98,9 +98,11 @@ fn requests(memory: &Memory, kept_from: u64, room: usize) -> [String; 3] {
         earlier.split_off(earlier.partition_point(|request| Some(request.turn) <= last_answered.map(|last| last.turn)));
     let share = |tenths: usize, used: usize| (room / 10 * tenths).saturating_sub(used).max(room / 10);
     let current = quoted(&current, share(6, 0), 0, |_| "");
-    let stopped = quoted(&stopped, share(6, current.len()), 0, |_| "");
+    let following = memory.requests.iter().filter(|request| request.number >= kept_from);
+    let used = current.len() + following.map(|request| request.words.len() + request.attached.len()).sum::<usize>();
+    let stopped = quoted(&stopped, share(6, used), 0, |_| "");
     let state = |request: &Request| if request.status == Some(Status::Ok) { " (answered)" } else { " (given up)" };
-    [quoted(&earlier, share(3, current.len() + stopped.len()), memory.forgotten_requests, state), stopped, current]
+    [quoted(&earlier, share(3, used + stopped.len()), memory.forgotten_requests, state), stopped, current]
 }
 
 /// If they do not all fit, the longest are cut first. After that, those between the first and the latest go.

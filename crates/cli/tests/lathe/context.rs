@@ -349,3 +349,18 @@ fn what_lathe_left_out_can_be_read_even_with_read_file_turned_off() {
     project(&[]).lathe(&model, &["--allowed-tools=run_command", "my words"]).run().exits(5);
     assert_eq!(model.results()[0], "my words");
 }
+
+#[test]
+fn stopped_requests_leave_room_for_a_long_new_one() {
+    let project = project(&[]);
+    with_window(&project, MODELS[2], 8192);
+    let model = counting(8192, "overflow", (0..8).map(|turn| runs(&format!("echo {turn}"))));
+    for turn in 0..8 {
+        let task = format!("Task {turn}. {}", "Do this and that. ".repeat(330));
+        let go_on = if turn == 0 { "-y" } else { "-yc" };
+        project.lathe(&model, &[go_on, "-m", MODELS[2], "--max-turns=1", &task]).run().exits(4);
+        let request = model.last_request();
+        assert_has(&request.text(), task.trim());
+        assert!(request.size / 4 < 8192 / 10 * 8, "turn {turn}: {} bytes", request.size);
+    }
+}

@@ -205,7 +205,7 @@ fn models_are_listed_and_a_mistyped_one_gets_the_nearest() {
 fn a_custom_endpoint_has_its_own_address_key_and_headers_and_gets_no_other_providers_key() {
     let model = ScriptedModel::start([runs("env")]);
     let settings = format!(
-        "[providers.Corp]\nbase_url = '{0}/v1/'\napi = 'anthropic'\napi_key_env = 'CORP_TOKEN'\ndefault_model = 'big'\n\
+        "[providers.Corp]\nbase_url = '{0}/v1/'\napi = 'Anthropic'\napi_key_env = 'CORP_TOKEN'\ndefault_model = 'big'\n\
          headers = {{ X-Team = 'made-up-team' }}\n[providers.open]\nbase_url = '{0}/v1'\napi = 'responses'",
         model.url
     );

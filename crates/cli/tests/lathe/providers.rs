@@ -161,3 +161,12 @@ fn requests_are_set_up_for_the_cache_and_usage_is_priced() {
         }
     }
 }
+
+#[test]
+fn a_kept_alive_connection_that_the_server_closes_is_replaced_without_a_word_but_only_once() {
+    for (hang_ups, is_told) in [(1, false), (2, true)] {
+        let model = ScriptedModel::start([reads(".")].into_iter().chain((0..hang_ups).map(|_| hangs_up())));
+        let run = project(&[]).lathe(&model, &["hi"]).run().exits(0);
+        assert_eq!((run.stderr.contains("trying again"), model.requests().len()), (is_told, 2 + hang_ups));
+    }
+}
