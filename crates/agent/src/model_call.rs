@@ -46,12 +46,14 @@ impl<'a> Turn<'a> {
                 .err()
                 .and_then(|error| Some((error, error.reconnect_delay(failures, self.has_fallback())?)));
             let Some((error, delay)) = retry else { return Ok(outcome) };
-            self.control.progress(Progress::TurnError {
-                message: error.message.clone(),
-                retry_in_ms: Some(delay.as_millis() as u64),
-            });
+            self.report(error, Some(delay));
             self.control.interruptible(tokio::time::sleep(delay)).await?;
         }
+    }
+
+    fn report(&self, error: &ProviderError, retry_in: Option<Duration>) {
+        let retry_in_ms = retry_in.map(|delay| delay.as_millis() as u64);
+        self.control.progress(Progress::TurnError { message: error.message.clone(), retry_in_ms });
     }
 
     pub fn has_fallback(&self) -> bool {
@@ -105,8 +107,7 @@ impl<'a> Turn<'a> {
             } else {
                 call.retry_delay(&error, self.has_fallback())
             };
-            let retry_in_ms = delay.map(|delay| delay.as_millis() as u64);
-            self.control.progress(Progress::TurnError { message: error.message.clone(), retry_in_ms });
+            self.report(&error, delay);
             let Some(delay) = delay else { return Ok(Err(error)) };
             self.meter.check()?;
             self.control.interruptible(tokio::time::sleep(delay)).await?;

@@ -99,7 +99,7 @@ fn requests(memory: &Memory, kept_from: u64, room: usize) -> [String; 3] {
     let share = |tenths: usize, used: usize| (room / 10 * tenths).saturating_sub(used).max(room / 10);
     let current = quoted(&current, share(6, 0), 0, |_| "");
     let following = memory.requests.iter().filter(|request| request.number >= kept_from);
-    let used = current.len() + following.map(|request| request.words.len() + request.attached.len()).sum::<usize>();
+    let used = current.len() + following.map(Request::bytes).sum::<usize>();
     let stopped = quoted(&stopped, share(6, used), 0, |_| "");
     let state = |request: &Request| if request.status == Some(Status::Ok) { " (answered)" } else { " (given up)" };
     [quoted(&earlier, share(3, used + stopped.len()), memory.forgotten_requests, state), stopped, current]
@@ -112,7 +112,7 @@ fn quoted(
     forgotten: usize,
     state: impl Fn(&Request) -> &'static str,
 ) -> String {
-    let size = |request: &Request, cap: usize| FRAME_BYTES + (request.words.len() + request.attached.len()).min(cap);
+    let size = |request: &Request, cap: usize| FRAME_BYTES + request.bytes().min(cap);
     let mut bytes = requests.first().map_or(0, |first| size(first, SHORTEST_REQUEST_BYTES));
     let latest = requests.iter().skip(1).rev().take_while(|request| {
         bytes += size(request, SHORTEST_REQUEST_BYTES);

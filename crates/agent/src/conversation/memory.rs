@@ -38,6 +38,12 @@ pub struct Request {
     pub status: Option<Status>,
 }
 
+impl Request {
+    pub fn bytes(&self) -> usize {
+        self.words.len() + self.attached.len()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct File {
     pub hash: Option<String>,
