@@ -56,7 +56,7 @@ impl Turn<'_> {
                 true => Err(CUT_OFF.to_owned()),
                 false => self.setup.toolbox.prepare(call),
             };
-            let admitted = self.admit(call, prepared, &mut afterwards).await?;
+            let admitted = self.admit(call, prepared, &mut waiting, &mut afterwards).await?;
             if matches!(admitted.kind, Kind::Changes) {
                 self.run_together(std::mem::take(&mut waiting), &mut afterwards).await?;
                 self.run_together(vec![admitted], &mut afterwards).await?;
@@ -81,6 +81,7 @@ impl Turn<'_> {
         &mut self,
         call: &'c ToolCall,
         prepared: Result<Prepared, String>,
+        waiting: &mut Vec<Admitted<'c>>,
         afterwards: &mut Afterwards,
     ) -> Result<Admitted<'c>, Failure> {
         let settled =
@@ -96,7 +97,7 @@ impl Turn<'_> {
                 "Refused: {reason}. Do not work around this. Go on with what you can do, and say what is left undone."
             )))
         };
-        let (name, arguments, action) = match prepared {
+        let (name, arguments, mut action) = match prepared {
             Ok(Prepared::Action { name, arguments, action }) => (name, arguments, action),
             Ok(Prepared::Withheld { name }) => {
                 return Ok(refused(name, "", Decider::Policy, "the user has turned this tool off".into()));
@@ -110,8 +111,15 @@ impl Turn<'_> {
             }
             Err(problem) => return Ok(settled(Outcome::error(problem))),
         };
-        let (decision, subject) =
-            (self.setup.policy.decide(&action.effect, &*self.setup.disk), action.effect.subject());
+        let mut decision = self.setup.policy.now().decide(&action.effect, &*self.setup.disk);
+        if self.setup.can_ask && (decision.verdict == Verdict::Ask || action.question.is_some()) {
+            // The user is to see what came before, and a preview depends on what the model has read.
+            self.run_together(std::mem::take(waiting), afterwards).await?;
+            if let Some(question) = action.question {
+                return Ok(settled(self.control.put_question(&call.id, question).await?));
+            }
+        }
+        let subject = action.effect.subject();
         let (call_id, reason) = (call.id.clone(), decision.reason.clone());
         let by = match decision.verdict {
             Verdict::Allow => Decider::Policy,
@@ -119,7 +127,7 @@ impl Turn<'_> {
             Verdict::Refuse
                 if self.setup.benchmark_profile.is_some()
                     && matches!(action.effect, Effect::Write(_))
-                    && self.setup.policy.confinement() == Confinement::None =>
+                    && self.setup.policy.now().confinement() == Confinement::None =>
             {
                 return Ok(Admitted {
                     work: settled(Outcome::error(format!("Refused: {reason}. A command can write there."))).work,
@@ -140,19 +148,30 @@ impl Turn<'_> {
                 ));
             }
             Verdict::Ask => {
-                let is_unconfined =
-                    matches!(action.effect, Effect::Command { .. }) && decision.confinement == Confinement::None;
-                if !self
-                    .control
-                    .ask(ApprovalRequest { call_id, name: name.clone(), arguments, reason, is_unconfined })
-                    .await?
-                {
-                    return Ok(refused(
-                        name,
-                        &subject,
-                        Decider::User,
-                        format!("{}, and the user said no", decision.reason),
-                    ));
+                let diff = match action.preview.take().map(|preview| preview()).transpose() {
+                    Ok(diff) => diff.flatten(),
+                    // A call that cannot work is not worth a question.
+                    Err(problem) => return Ok(settled(Outcome::error(problem))),
+                };
+                let request = ApprovalRequest {
+                    is_unconfined: matches!(action.effect, Effect::Command { .. })
+                        && decision.confinement == Confinement::None,
+                    permit: self.setup.policy.now().permit_for(&action.effect, &*self.setup.disk),
+                    name: name.clone(),
+                    call_id,
+                    arguments,
+                    reason,
+                    diff,
+                };
+                if let Err(no) = self.control.get_approval(request, &self.setup.policy).await? {
+                    return Ok(refused(name, &subject, Decider::User, format!("{}, and {no}", decision.reason)));
+                }
+                // The mode may have changed while the question stood.
+                let anew = self.setup.policy.now().decide(&action.effect, &*self.setup.disk);
+                if anew.verdict == Verdict::Refuse {
+                    return Ok(refused(name, &subject, Decider::Policy, anew.reason));
+                } else if anew.confinement == Confinement::ReadOnly {
+                    decision = anew;
                 }
                 Decider::User
             }
@@ -162,8 +181,15 @@ impl Turn<'_> {
             if decision.only_reads { Kind::Reads } else { Kind::Changes },
             decided(&name, &subject, true, by, &decision.reason),
         );
-        let grant =
-            Grant { decision, cancel: self.control.cancel.clone(), messages: self.control.messages.subscribe() };
+        let (events, call_id) = (self.control.events.clone(), call.id.clone());
+        let watcher =
+            move |lines, open_line| drop(events.send(Event::Output { call_id: call_id.clone(), lines, open_line }));
+        let grant = Grant {
+            decision,
+            cancel: self.control.cancel.clone(),
+            messages: self.control.messages.subscribe(),
+            watcher: self.setup.is_watched.then(|| Box::new(watcher) as _),
+        };
         Ok(Admitted { call, work: async move { (action.run)(grant).await }.boxed(), kind, decision: record })
     }
 
@@ -194,7 +220,7 @@ impl Turn<'_> {
         outcome: Outcome,
         afterwards: &mut Afterwards,
     ) -> Result<(), Failure> {
-        let Outcome { text, image, is_error, seen, is_output, plan, notices } = outcome;
+        let Outcome { text, image, is_error, seen, is_output, plan, diff, notices } = outcome;
         let as_record = if matches!(kind, Kind::Changes) { Record::FileWritten } else { Record::FileSeen };
         let mut text = self.setup.keeper.mask(text);
         notices.into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
@@ -230,6 +256,7 @@ impl Turn<'_> {
         records.push(record);
         self.session.record(records)?;
         plan.into_iter().for_each(|items| self.control.progress(Progress::Plan { items }));
+        diff.into_iter().for_each(|diff| self.control.emit(Event::Edited { call_id: call.id.clone(), diff }));
         self.control.emit(Event::ToolResult(shown));
         Ok(())
     }

@@ -2,20 +2,20 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use lathe_protocol::{ApprovalRequest, Event, Failure, Progress};
+use lathe_protocol::{Answer, Event, Failure, Progress, Prompt};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 pub struct Control {
     /// Unbounded, so that a slow reader cannot hold up a cancellation. It holds no more than the conversation does.
-    events: UnboundedSender<Event>,
+    pub events: UnboundedSender<Event>,
     pub cancel: CancellationToken,
     reason: OnceLock<Failure>,
-    question: Mutex<Option<(String, oneshot::Sender<bool>)>>,
+    question: Mutex<Option<(String, oneshot::Sender<Answer>)>>,
     no_answers: CancellationToken,
     /// What the user has said since the last step.
-    pub messages: watch::Sender<Vec<String>>,
+    pub messages: watch::Sender<Vec<Prompt>>,
 }
 
 impl Control {
@@ -54,36 +54,34 @@ impl Control {
         outcome.ok_or_else(|| self.reason.wait().clone())
     }
 
-    pub async fn ask(&self, request: ApprovalRequest) -> Result<bool, Failure> {
+    /// `event` puts the question.
+    pub async fn ask(&self, call_id: &str, event: Event) -> Result<Answer, Failure> {
         let (answer, answered) = oneshot::channel();
-        *self.question.lock().unwrap_or_else(PoisonError::into_inner) = Some((request.call_id.clone(), answer));
-        let call_id = request.call_id.clone();
-        self.progress(Progress::ApprovalRequest(request));
+        *self.question.lock().unwrap_or_else(PoisonError::into_inner) = Some((call_id.into(), answer));
+        self.emit(event);
         let answer = async {
             tokio::select! {
                 biased;
-                answer = answered => answer == Ok(true),
-                () = self.no_answers.cancelled() => false,
+                answer = answered => answer.unwrap_or(Answer::No),
+                () = self.no_answers.cancelled() => Answer::No,
             }
         };
-        let approved = self.interruptible(answer).await?;
-        self.check()?;
-        self.progress(Progress::ApprovalAnswered { call_id, approved });
-        Ok(approved)
+        let answer = self.interruptible(answer).await?;
+        self.check().map(|()| answer)
     }
 
     pub fn stop_asking(&self) {
         self.no_answers.cancel();
     }
 
-    pub fn deliver(&self, message: String) {
-        self.messages.send_modify(|messages| messages.push(message));
+    pub fn take_messages(&self) -> Vec<Prompt> {
+        self.messages.send_replace(Vec::new())
     }
 
-    pub fn answer(&self, call_id: &str, approved: bool) {
+    pub fn answer(&self, call_id: &str, answer: Answer) {
         let mut question = self.question.lock().unwrap_or_else(PoisonError::into_inner);
         match question.take_if(|(asked, _)| asked == call_id) {
-            Some((_, answer)) => _ = answer.send(approved),
+            Some((_, asker)) => _ = asker.send(answer),
             None => {
                 self.progress(Progress::InputError { message: format!("no question about the call {call_id} is open") })
             }

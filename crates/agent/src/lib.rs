@@ -1,10 +1,12 @@
-//! The one agent loop. A front end sends it [`Operation`]s and reads its [`Event`]s.
+//! The one agent loop. A front end sends it operations and reads its events.
 //!
 //! The loop knows tools, the journal and what the model should be told only as traits. It promises that:
 //! - whatever the model is sent is in the journal first, and so is each call's intent before its effect;
 //! - every call passes the gate, and every call gets a result, however the turn ends;
 //! - each request begins with the one before, until a record says that the prefix changes.
 
+mod aside;
+mod asking;
 mod calls;
 mod context;
 mod control;
@@ -12,21 +14,21 @@ mod conversation;
 mod meter;
 mod model_call;
 mod repeats;
+mod serve;
 mod session;
 mod tool;
 mod toolbox;
 mod turn;
 
-use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use lathe_policy::{Disk, Policy};
-use lathe_protocol::{BenchmarkProfile, Brief, Event, Failure, Operation, Part, Prompt, Reasoning};
+use lathe_policy::{Disk, LivePolicy};
+use lathe_protocol::{BenchmarkProfile, Brief, Reasoning};
 use lathe_providers::Chain;
 use serde_json::Value;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
+pub use aside::ask_aside;
 pub use context::breakdown::Breakdown;
 pub use conversation::{Conversation, full_at};
 pub use meter::Limits;
@@ -34,12 +36,13 @@ pub use session::{Journal, Session};
 pub use tool::{Action, Grant, Outcome, Tool, parse_arguments};
 pub use toolbox::{Offer, Toolbox};
 
-use control::Control;
-
 /// What the model should know of its work. It is told each topic once, and again when that changes.
 pub trait Briefing: Send + Sync {
     /// What holds at the start of a turn.
     fn standing(&self) -> Vec<Brief>;
+
+    /// What holds under the mode as it is now.
+    fn permissions(&self) -> Option<Brief>;
 
     /// What holds for work on these paths.
     fn reached(&self, paths: &[PathBuf]) -> Vec<Brief>;
@@ -83,11 +86,11 @@ pub struct TurnEnd {
     pub notices: Vec<String>,
 }
 
-/// What stays the same through a session's turns.
+/// What stays the same through a turn.
 pub struct Setup {
-    pub models: Chain,
+    pub models: Arc<Chain>,
     pub toolbox: Toolbox,
-    pub policy: Policy,
+    pub policy: LivePolicy,
     pub disk: Box<dyn Disk + Send + Sync>,
     pub briefing: Box<dyn Briefing>,
     pub keeper: Box<dyn Keeper>,
@@ -97,6 +100,8 @@ pub struct Setup {
     pub limits: Limits,
     /// Whether anybody will answer an approval request.
     pub can_ask: bool,
+    /// Whether anybody sees diffs and output as they come.
+    pub is_watched: bool,
     pub is_single_turn: bool,
     pub is_job: bool,
     /// Stored with each turn, for whoever builds this again to resume it.
@@ -105,61 +110,20 @@ pub struct Setup {
 
 pub struct Agent {
     pub setup: Setup,
+    pub next_setup: NextSetup,
     pub session: Session,
 }
 
-impl Agent {
-    /// Runs a turn for each prompt, until the front end closes, or drops its sender.
-    pub async fn serve(mut self, mut operations: UnboundedReceiver<Operation>, events: UnboundedSender<Event>) {
-        // `None` resumes the last turn.
-        let (mut prompts, mut is_closed) = (VecDeque::<Option<Prompt>>::new(), false);
-        let as_prompt = |text| Some(Prompt { parts: vec![Part::Text(text)], ..Prompt::default() });
-        loop {
-            let Some(prompt) = prompts.pop_front() else {
-                match if is_closed { None } else { operations.recv().await } {
-                    Some(Operation::Prompt(prompt)) => prompts.push_back(Some(prompt)),
-                    Some(Operation::Message(text)) => prompts.push_back(as_prompt(text)),
-                    Some(Operation::Resume) => prompts.push_back(None),
-                    Some(Operation::Answer { call_id, approved }) => {
-                        Control::new(events.clone()).answer(&call_id, approved)
-                    }
-                    Some(Operation::Interrupt(_)) => {}
-                    Some(Operation::Close { .. }) | None => return,
-                }
-                continue;
-            };
-            let control = Control::new(events.clone());
-            if is_closed {
-                control.stop_asking();
-            }
-            let mut turn = pin!(turn::run(&self.setup, &mut self.session, &control, prompt));
-            let (mut connected, mut is_stopped) = (true, false);
-            let result = loop {
-                tokio::select! {
-                    biased;
-                    operation = operations.recv(), if connected => match operation {
-                        Some(Operation::Prompt(prompt)) => prompts.push_back(Some(prompt)),
-                        Some(Operation::Resume) => {}
-                        Some(Operation::Message(text)) => control.deliver(text),
-                        Some(Operation::Interrupt(reason)) => control.interrupt(reason),
-                        Some(Operation::Answer { call_id, approved }) => control.answer(&call_id, approved),
-                        Some(Operation::Close { drops_queue }) => {
-                            (is_closed, is_stopped) = (true, is_stopped || drops_queue);
-                            control.stop_asking();
-                        }
-                        None => {
-                            connected = false;
-                            control.interrupt(Failure::error("the front end went away"));
-                        }
-                    },
-                    result = &mut turn => break result,
-                }
-            };
-            control.emit(Event::Finished(Box::new(result)));
-            if is_stopped {
-                return;
-            }
-            prompts.extend(control.messages.send_replace(Vec::new()).into_iter().map(as_prompt));
-        }
+/// A setup that is left here holds from the next turn on. It must have the same [`LivePolicy`].
+#[derive(Clone, Default)]
+pub struct NextSetup(Arc<Mutex<Option<Setup>>>);
+
+impl NextSetup {
+    pub fn put(&self, setup: Setup) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(setup);
+    }
+
+    fn take(&self) -> Option<Setup> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 }

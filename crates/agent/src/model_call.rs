@@ -36,7 +36,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    async fn connect(&mut self) -> Result<Result<&'a Client, ProviderError>, Failure> {
+    pub async fn connect(&mut self) -> Result<Result<&'a Client, ProviderError>, Failure> {
         let mut failures = 0;
         loop {
             let outcome = self.control.interruptible(self.setup.models.client(self.link)).await?;
@@ -80,12 +80,23 @@ impl<'a> Turn<'a> {
         loop {
             self.control.check()?;
             self.control.progress(Progress::AssistantStart { step: self.step });
-            let attempt = call.attempt(|text| self.control.progress(Progress::AssistantDelta { text }));
+            let mut said = String::new();
+            let attempt = call.attempt(|text| {
+                said.extend((!self.setup.is_single_turn).then_some(&*text));
+                self.control.progress(Progress::AssistantDelta { text });
+            });
             let error = match self.control.interruptible(attempt).await {
                 Ok(Ok(reply)) => return self.accept(reply, &call).map(Ok),
                 Ok(Err(error)) => error,
                 Err(interruption) => {
                     self.record_failure(&call, &interruption.message, None)?;
+                    // The user has read it, and their next message may be about it.
+                    if !self.setup.is_single_turn {
+                        let cut = Message::Assistant(vec![Block::text(
+                            (said + "\n[The user interrupted here.]").trim_start(),
+                        )]);
+                        self.session.record(vec![Record::Message(cut)])?;
+                    }
                     return Err(interruption);
                 }
             };
@@ -122,16 +133,11 @@ impl<'a> Turn<'a> {
     }
 
     fn new_call(&self, client: &'a Client) -> Call<'a> {
-        let conversation = &self.session.conversation;
         client.call(&Request {
-            system: &conversation.system,
-            tools: conversation.prefix.as_ref().map_or(&[], |prefix| &prefix.tools),
-            messages: &conversation.messages,
             reasoning: self.setup.reasoning,
             allow_calls: !self.setup.toolbox.is_empty(),
             cache_key: &self.session.id,
-            prefix: Some(conversation.prefix_number),
-            ..Request::default()
+            ..self.session.conversation.request()
         })
     }
 
@@ -158,7 +164,14 @@ impl<'a> Turn<'a> {
         )];
         records.extend(is_kept.then(|| Record::Message(Message::Assistant(reply.blocks.clone()))));
         self.session.record(records)?;
+        self.show_gauge();
         Ok(reply)
+    }
+
+    pub fn show_gauge(&self) {
+        if self.setup.is_watched {
+            self.control.emit(Event::Gauge { tokens: self.session.conversation.tokens(), window: self.window() });
+        }
     }
 
     /// Some local servers cut a request to fit their window, and show it only in their count.
@@ -185,8 +198,10 @@ impl<'a> Turn<'a> {
         let unsent = call.estimated_prompt_tokens().saturating_sub(self.session.conversation.gauge.billed_tokens);
         let estimate =
             Usage { uncached: unsent, cache_read: self.session.conversation.gauge.billed_tokens, ..Usage::default() };
+        // Only a run of many turns keeps what an interrupted reply had said.
+        let is_cut = !self.setup.is_single_turn && self.control.check().is_err();
         let record =
-            self.charge(ModelCall { window, is_window_guessed, ..call.record(Some(message.to_owned())) }, estimate);
+            self.charge(ModelCall { window, is_window_guessed, is_cut, ..call.record(Some(message.into())) }, estimate);
         self.session.record(vec![record])
     }
 
@@ -226,7 +241,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-fn failure(error: ProviderError) -> Failure {
+pub fn failure(error: ProviderError) -> Failure {
     match error.kind {
         ErrorKind::Credentials => Failure::new(Exit::Credentials, error),
         ErrorKind::Overflow => Failure::error(format!(

@@ -33,6 +33,10 @@ impl Session {
         Self { id, conversation, journal, saved }
     }
 
+    pub fn conversation(&self) -> &Conversation {
+        &self.conversation
+    }
+
     pub(crate) fn record(&mut self, records: Vec<Record>) -> Result<(), Failure> {
         if !records.is_empty() {
             self.journal.append(&records)?;

@@ -3,7 +3,7 @@
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use lathe_policy::{Decision, Effect};
-use lathe_protocol::{FileVersion, Image, PlanItem, ToolSpec};
+use lathe_protocol::{FileVersion, Image, PlanItem, Prompt, Question, ToolSpec};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -24,7 +24,13 @@ pub trait Tool: Send + Sync {
 pub struct Action {
     pub(crate) effect: Effect,
     pub(crate) run: Box<dyn FnOnce(Grant) -> BoxFuture<'static, Outcome> + Send>,
+    pub(crate) preview: Option<Preview>,
+    /// The user's answer is its result.
+    pub(crate) question: Option<Question>,
 }
+
+/// The diff that a call would make, if it can be told, or the error that it would end in.
+pub type Preview = Box<dyn FnOnce() -> Result<Option<String>, String> + Send>;
 
 impl Action {
     /// The loop waits for `run` even when the turn is interrupted, so it must heed [`Grant::cancel`] or be quick.
@@ -32,7 +38,18 @@ impl Action {
     where
         Work: Future<Output = Result<Outcome, String>> + Send + 'static,
     {
-        Self { effect, run: Box::new(|grant| run(grant).map(|outcome| outcome.unwrap_or_else(Outcome::error)).boxed()) }
+        let run = Box::new(|grant| run(grant).map(|outcome| outcome.unwrap_or_else(Outcome::error)).boxed());
+        Self { effect, run, preview: None, question: None }
+    }
+
+    pub fn with_preview(self, preview: Preview) -> Self {
+        Self { preview: Some(preview), ..self }
+    }
+
+    pub fn asking(question: Question) -> Self {
+        let unasked =
+            Self::new(Effect::Session { only_reads: true }, async |_| Err("Nobody is here to answer.".into()));
+        Self { question: Some(question), ..unasked }
     }
 }
 
@@ -40,7 +57,9 @@ pub struct Grant {
     pub decision: Decision,
     pub cancel: CancellationToken,
     /// What the user has said meanwhile. It is a reason to end a wait.
-    pub messages: tokio::sync::watch::Receiver<Vec<String>>,
+    pub messages: tokio::sync::watch::Receiver<Vec<Prompt>>,
+    /// Takes a command's output as it comes. `None` if nobody is watching.
+    pub watcher: Option<Box<dyn Fn(String, String) + Send + Sync>>,
 }
 
 #[derive(Debug, Default)]
@@ -53,6 +72,8 @@ pub struct Outcome {
     /// It is a command's output, of which a rerun need give only what differs.
     pub is_output: bool,
     pub plan: Option<Vec<PlanItem>>,
+    /// What it has done to files, for whoever is watching.
+    pub diff: Option<String>,
     /// For the user.
     pub notices: Vec<String>,
 }

@@ -1,8 +1,8 @@
 //! One turn: ask the model, run its calls, and again, until it answers or something ends the turn.
 
 use lathe_protocol::{
-    Block, Event, Exit, Failure, Message, Part, Prefix, PrefixReason, Progress, Prompt, Record, Refusal, RunResult,
-    Status,
+    ApprovalMode, Block, Event, Exit, Failure, Message, Part, Prefix, PrefixReason, Progress, Prompt, Record, Refusal,
+    RunResult, Status,
 };
 use lathe_providers::{Reply, Stop};
 use serde_json::Value;
@@ -11,6 +11,7 @@ use crate::control::Control;
 use crate::conversation::Spent;
 use crate::meter::Meter;
 use crate::repeats::Repeats;
+use crate::serve::Work;
 use crate::{Session, Setup, TurnEnd};
 
 /// How often in a row the model is asked again for an answer that was cut off, empty or of the wrong form.
@@ -29,6 +30,8 @@ pub struct Turn<'a> {
     pub refused: Vec<Refusal>,
     /// No call has succeeded since the last refusal.
     pub blocked: bool,
+    /// As the model was last told.
+    mode: ApprovalMode,
     answer: String,
     output: Option<Value>,
     nudges: u32,
@@ -36,10 +39,10 @@ pub struct Turn<'a> {
     continuing: bool,
 }
 
-/// With no prompt, it finishes the last turn.
-pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt: Option<Prompt>) -> RunResult {
-    let earlier = if prompt.is_none() { session.conversation.run.spent } else { Spent::default() };
-    let refusal = session.conversation.run.refusal.clone().filter(|_| prompt.is_none());
+pub async fn run(setup: &Setup, session: &mut Session, control: &Control, work: Work) -> RunResult {
+    let resumes = matches!(work, Work::Resume);
+    let earlier = if resumes { session.conversation.run.spent } else { Spent::default() };
+    let refusal = session.conversation.run.refusal.clone().filter(|_| resumes);
     let mut turn = Turn {
         meter: Meter::new(setup.limits, session.conversation.gauge.billed_tokens, earlier),
         setup,
@@ -47,6 +50,7 @@ pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt
         control,
         step: if setup.limits.steps.is_some_and(|limit| earlier.steps >= limit) { 0 } else { earlier.steps },
         link: 0,
+        mode: setup.policy.now().mode,
         told_of_truncation: false,
         repeats: Repeats::default(),
         blocked: refusal.is_some(),
@@ -56,11 +60,19 @@ pub async fn run(setup: &Setup, session: &mut Session, control: &Control, prompt
         nudges: 0,
         continuing: false,
     };
-    let failure = turn.work(prompt).await.err();
-    turn.end(failure)
+    let outcome = match work {
+        Work::Prompt(prompt) => turn.work(Some(prompt)).await,
+        Work::Resume => turn.work(None).await,
+        Work::Compact(focus) => {
+            let failure = turn.compact_now(&focus).await.err();
+            return turn.result(failure, Vec::new());
+        }
+    };
+    turn.end(outcome.err())
 }
 
 impl Turn<'_> {
+    /// With no prompt, it finishes the last turn.
     async fn work(&mut self, prompt: Option<Prompt>) -> Result<(), Failure> {
         let last_words = prompt.is_none().then(|| self.unanswered_reply()).flatten();
         // To resume a finished turn is only to give its answer again.
@@ -103,9 +115,15 @@ impl Turn<'_> {
     }
 
     fn take_messages(&mut self) -> Result<(), Failure> {
-        for text in self.control.messages.send_replace(Vec::new()) {
-            self.session.record(vec![Record::Message(Message::User(vec![Part::Text(text.clone())]))])?;
+        for message in self.control.take_messages() {
+            let text = message.words().to_owned();
+            self.session.record(records_of(message).collect())?;
             self.control.progress(Progress::UserMessage { text });
+        }
+        let mode = self.setup.policy.now().mode;
+        if std::mem::replace(&mut self.mode, mode) != mode {
+            let news = self.session.conversation.news(Vec::from_iter(self.setup.briefing.permissions()));
+            self.session.record(news.collect())?;
         }
         Ok(())
     }
@@ -115,13 +133,18 @@ impl Turn<'_> {
         let Prefix { model, mut briefs, tools } = setup.toolbox.prefix(self.model().to_string(), &*setup.briefing);
         let run_id = uuid::Uuid::new_v4().to_string();
         let words = match &prompt {
-            Some(prompt) => prompt.parts.first().and_then(Part::as_text),
+            Some(prompt) => Some(prompt.words()),
             None => conversation.memory.requests.last().map(|request| &*request.words),
         };
         setup.keeper.begin_turn(words.unwrap_or_default());
+        if setup.is_watched {
+            self.control.emit(Event::Prompted(words.unwrap_or_default().into()));
+        }
 
         let interrupted = conversation.missing_results().into_iter().map(Message::ToolResult);
         let mut records: Vec<_> = interrupted.map(Record::Message).collect();
+        let mut terms = setup.terms.clone();
+        terms["approvalMode"] = serde_json::json!(self.mode);
         records.push(Record::TurnStarted {
             run_id: run_id.clone(),
             models: setup.models.names(),
@@ -129,7 +152,7 @@ impl Turn<'_> {
             budget_tokens: setup.limits.tokens,
             resumes: prompt.is_none(),
             is_job: setup.is_job,
-            terms: setup.terms.clone(),
+            terms,
         });
         // A tool that is gone stays listed, and the gate refuses it. Only a tool that must be added costs a prefix.
         let (reason, first_briefs) = match &conversation.prefix {
@@ -146,15 +169,12 @@ impl Turn<'_> {
         let form =
             setup.answer_check.iter().filter(|_| prompt.is_some()).map(|check| Message::note(&check.instruction()));
         let form: Vec<_> = form.map(Record::Message).collect();
-        if let Some(Prompt { parts, attached }) = prompt {
-            records.push(Record::Message(Message::User(parts)));
-            records.extend(attached.into_iter().map(Record::FileSeen));
-        }
+        records.extend(prompt.into_iter().flat_map(records_of));
         records.extend(conversation.news(briefs).chain(form));
         self.session.record(records)?;
         self.control.progress(Progress::RunStarted {
             run_id,
-            dangerously_auto_approve: setup.policy.auto_approve,
+            dangerously_auto_approve: setup.policy.now().auto_approve,
             benchmark_profile: setup.benchmark_profile,
         });
         Ok(())
@@ -212,7 +232,7 @@ impl Turn<'_> {
         }
     }
 
-    fn end(mut self, failure: Option<Failure>) -> RunResult {
+    fn end(self, failure: Option<Failure>) -> RunResult {
         let results = self.session.conversation.missing_results();
         results.iter().for_each(|result| self.control.emit(Event::ToolResult(result.clone())));
         let status = failure.as_ref().map_or(Status::Ok, |failure| failure.exit.status());
@@ -220,11 +240,15 @@ impl Turn<'_> {
         notices.into_iter().for_each(|notice| self.control.emit(Event::Notice(notice)));
         let ended = Record::TurnEnded { status, files_changed: files_changed.clone() };
         // A message that came too late for the process's only turn is there for whoever continues the session.
-        let late = self.setup.is_single_turn.then(|| self.control.messages.send_replace(Vec::new()));
-        let late = late.into_iter().flatten().map(|text| Message::User(vec![Part::Text(text)]));
-        let records = results.into_iter().map(Message::ToolResult).chain(late).map(Record::Message).chain([ended]);
+        let late = self.setup.is_single_turn.then(|| self.control.take_messages());
+        let late = late.into_iter().flatten().flat_map(records_of);
+        let records = results.into_iter().map(Message::ToolResult).map(Record::Message).chain(late).chain([ended]);
         let is_new = !self.session.conversation.run.is_finished;
         let failure = failure.or(is_new.then(|| self.session.record_durably(records.collect()).err()).flatten());
+        self.result(failure, files_changed)
+    }
+
+    fn result(mut self, failure: Option<Failure>, files_changed: Vec<String>) -> RunResult {
         if let Some(failure) = failure.as_ref().filter(|failure| failure.exit.status() == Status::Error) {
             self.control.progress(Progress::RunError { message: failure.message.clone() });
         }
@@ -245,4 +269,8 @@ impl Turn<'_> {
             ..RunResult::ended_by(failure)
         }
     }
+}
+
+fn records_of(Prompt { parts, attached }: Prompt) -> impl Iterator<Item = Record> {
+    [Record::Message(Message::User(parts))].into_iter().chain(attached.into_iter().map(Record::FileSeen))
 }

@@ -11,7 +11,8 @@ use lathe_runtime::{Limits, Options, Resume, ToolFilter};
 use crate::input;
 use crate::site_flags::SiteFlags;
 
-const USAGE: &str = "lathe [OPTIONS] \"PROMPT\"
+const USAGE: &str = "lathe [OPTIONS] [-i \"PROMPT\"]       open a session
+       lathe [OPTIONS] \"PROMPT\"            do one task
        COMMAND | lathe [OPTIONS] [\"PROMPT\"]
        lathe run [OPTIONS] \"PROMPT\"
        lathe resume [OPTIONS] [SESSION]    finish a run that was cut short
@@ -36,6 +37,9 @@ pub struct Arguments {
     /// Read the prompt from a file
     #[arg(long, value_name = "PATH")]
     pub prompt_file: Option<PathBuf>,
+    /// Open a session, with the prompt as its first message
+    #[arg(short, long, conflicts_with_all = ["headless", "background", "input_json", "json", "output_json"])]
+    pub interactive: bool,
     /// Never ask anything, like `lathe run`
     #[arg(short = 'p', long = "print")]
     pub headless: bool,
@@ -86,9 +90,9 @@ pub struct Arguments {
     /// Go on with this session
     #[arg(long, value_name = "SESSION", group = "session", help_heading = "Session")]
     id: Option<String>,
-    /// Go on with a session: its id, or `latest`
-    #[arg(long, value_name = "SESSION", group = "session", help_heading = "Session")]
-    resume: Option<String>,
+    /// Go on with a session: its id, `latest`, or alone for a picker
+    #[arg(long, value_name = "SESSION", num_args = 0..=1, default_missing_value = "", group = "session", help_heading = "Session")]
+    pub resume: Option<String>,
 
     /// Stop after this many model replies (exit 4)
     #[arg(long, value_name = "N", help_heading = "Limits")]
@@ -123,8 +127,21 @@ impl Arguments {
         !self.headless && !self.json && !self.background && !self.input_json && input::is_attended()
     }
 
+    pub fn opens_a_session(&self) -> bool {
+        let is_for_a_program =
+            self.headless || self.json || self.background || self.input_json || self.output_json.is_some();
+        let has_no_prompt = self.words.is_empty() && self.prompt_file.is_none();
+        self.interactive || (has_no_prompt && !is_for_a_program && input::has_a_terminal())
+    }
+
+    /// Whether one run is drawn as a session would be.
+    pub fn is_drawn(&self) -> bool {
+        let is_plain = || lathe_tui::Palette::from_environment().is_ok_and(lathe_tui::Palette::is_plain);
+        !self.json && !self.background && !self.input_json && input::owns_the_screen() && !is_plain()
+    }
+
     pub fn into_options(mut self) -> Options {
-        let asks_here = self.asks_here();
+        let (asks_here, is_watched) = (self.asks_here(), self.is_drawn());
         let mut site = self.site.into_options();
         site.settings.reasoning = self.reasoning;
         site.settings.model = self.model;
@@ -154,6 +171,7 @@ impl Arguments {
             timeout: self.timeout,
             is_single_turn: !self.input_json,
             is_job: self.background,
+            is_watched,
         }
     }
 }

@@ -3,14 +3,14 @@
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 
 use clap::Parser;
-use lathe_commands::{Command, User};
-use lathe_protocol::{Event, Failure, Line, OwnLine, ToolResult, ToolResultLine};
-use lathe_runtime::plain_text;
+use lathe_commands::{Choice, Command, Report, User};
+use lathe_protocol::{Failure, Line};
+use lathe_runtime::{Options, Resume, plain_text};
 use serde_json::json;
 
-use crate::input;
 use crate::output::Text;
 use crate::site_flags::SiteFlags;
+use crate::{input, session};
 
 const MAX_SECRET_BYTES: u64 = 64 << 10;
 
@@ -26,11 +26,35 @@ pub struct CommandLine {
     site: SiteFlags,
 }
 
-struct Console {
+pub struct Console {
     is_present: bool,
     json: bool,
     /// For a run that is followed.
     text: Text,
+    /// What has been written, if it is to be part of a result line.
+    pub held: Option<String>,
+}
+
+impl Console {
+    pub fn new(is_present: bool, json: bool) -> Self {
+        Self { is_present, json, text: Text::new(false, false), held: None }
+    }
+
+    fn ask(&self, question: &str) -> Option<String> {
+        self.is_present.then(|| {
+            let _ = write!(io::stderr(), "{}", plain_text(question));
+            input::read_line()
+        })
+    }
+
+    /// Shows how a command has ended, and returns its exit code.
+    pub fn conclude(&self, outcome: Result<Report, Failure>) -> u8 {
+        let shown = outcome.and_then(|report| {
+            print(&if self.json && !report.json.is_null() { format!("{}\n", report.json) } else { report.text })
+                .map(|_| report.exit as u8)
+        });
+        shown.unwrap_or_else(|failure| fail(&failure, self.json))
+    }
 }
 
 impl User for Console {
@@ -43,23 +67,26 @@ impl User for Console {
     }
 
     fn write(&mut self, text: &str) -> Result<bool, Failure> {
-        print(text)
+        self.held.as_mut().map_or_else(
+            || print(text),
+            |held| {
+                *held += text;
+                Ok(true)
+            },
+        )
     }
 
     fn follow(&mut self, line: Line) -> bool {
-        let event = match line {
-            line if self.json => return print(&format!("{}\n", json!(line))) == Ok(true),
-            Line::Own(OwnLine::Session(session)) => {
+        if self.json {
+            return print(&format!("{}\n", json!(line))) == Ok(true);
+        }
+        match line.into_event() {
+            Ok(event) => self.text.show(&event).is_ok(),
+            Err(session) => {
                 self.text.begin(&session, false);
-                return true;
+                true
             }
-            Line::Own(OwnLine::ToolResult(ToolResultLine { call_id, is_error, output, .. })) => {
-                Event::ToolResult(ToolResult { call_id, text: output, image: None, is_error })
-            }
-            Line::Own(OwnLine::Result(result)) => Event::Finished(result),
-            Line::Event { progress, .. } => Event::Progress(progress),
-        };
-        self.text.show(&event).is_ok()
+        }
     }
 
     fn tell(&mut self, text: &str) {
@@ -74,11 +101,14 @@ impl User for Console {
         self.ask(&format!("{question} [y/N] ")).is_some_and(|answer| input::is_yes(&answer))
     }
 
-    fn ask(&mut self, question: &str) -> Option<String> {
-        self.is_present.then(|| {
-            let _ = write!(io::stderr(), "{}", plain_text(question));
-            input::read_line()
-        })
+    fn pick(&mut self, question: &str, choices: &[Choice], _: usize) -> Option<usize> {
+        let row = |(at, choice): (usize, &Choice)| {
+            format!("{:3}  {}  {}", at + 1, choice.label, choice.detail).trim_end().to_owned() + "\n"
+        };
+        let answer = self.ask(&format!("{}{question} ", String::from_iter(choices.iter().enumerate().map(row))))?;
+        let numbered =
+            answer.parse::<usize>().ok().and_then(|number| number.checked_sub(1)).filter(|at| *at < choices.len());
+        numbered.or_else(|| choices.iter().position(|choice| choice.label.eq_ignore_ascii_case(&answer)))
     }
 
     fn secret(&mut self, prompt: &str) -> Result<String, Failure> {
@@ -94,13 +124,17 @@ impl User for Console {
 }
 
 pub fn run(CommandLine { command, json, site }: CommandLine) -> u8 {
-    let mut console =
-        Console { is_present: !json && !site.yolo && input::is_attended(), json, text: Text::new(false, false) };
-    let shown = command.run(site.into_options(), &mut console).and_then(|report| {
-        print(&if json && !report.json.is_null() { format!("{}\n", report.json) } else { report.text })
-            .map(|_| report.exit as u8)
-    });
-    shown.unwrap_or_else(|failure| fail(&failure, json))
+    let is_attended = !json && input::is_attended();
+    let (mut console, site) = (Console::new(is_attended && !site.yolo, json), site.into_options());
+    let opens_a_session = command.opens_a_session() && is_attended && input::has_a_terminal();
+    match command.run(site.clone(), &mut console) {
+        Ok(report) if opens_a_session => {
+            let resume = Resume::Id(report.json["sessionId"].as_str().unwrap_or_default().into());
+            let _ = print(report.text.split_inclusive('\n').next().unwrap_or_default());
+            session::open(false, None, Options { site, resume, ..Options::default() })
+        }
+        outcome => console.conclude(outcome),
+    }
 }
 
 pub fn fail(failure: &Failure, json: bool) -> u8 {

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use lathe_protocol::{Event, Exit, Failure, Operation};
 use lathe_runtime::channel::Relay;
+use lathe_runtime::host::Overview;
 use lathe_runtime::{Started, shut_down};
+use lathe_tui::{Palette, Watch, Watched};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
@@ -50,14 +52,22 @@ async fn drive(arguments: Arguments, printer: Printer, caller: Option<Caller>, l
         Err(error) => return printer.fail(Failure::error(format!("cannot listen for signals: {error}"))),
     };
     let (asks_here, is_single_turn) = (arguments.asks_here(), !arguments.input_json);
+    let drawing = arguments.is_drawn().then(|| (arguments.site.clone().into_options(), arguments.verbose));
     let prepared = tokio::select! {
-           biased;
-           reason = &mut signalled => Err(reason),
-    reason = deadline(began, given_timeout) => Err(reason),
-           prepared = prepare(arguments) => prepared,
-       };
-    let (Started { agent, info, session_folder, prompts, notices, timeout }, first) = match prepared {
-        Ok(prepared) => prepared,
+        biased;
+        reason = &mut signalled => Err(reason),
+        reason = deadline(began, given_timeout) => Err(reason),
+        prepared = prepare(arguments) => prepared,
+    };
+    let (operations, operations_in) = mpsc::unbounded_channel();
+    let watch = |started: &Started, (site, is_verbose)| {
+        let (session, operations) = (Overview::of(started), asks_here.then(|| operations.clone()));
+        Watch::start(Watched { palette: Palette::from_environment()?, site, session, operations, is_verbose })
+    };
+    let prepared = prepared
+        .and_then(|(started, first)| Ok((drawing.map(|how| watch(&started, how)).transpose()?, started, first)));
+    let (printer, Started { agent, info, session_folder, prompts, notices, timeout, .. }, first) = match prepared {
+        Ok((watch, started, first)) => (printer.drawing_on(watch), started, first),
         Err(failure) => return printer.fail(failure),
     };
     if let Some(Err(error)) = caller.as_ref().map(|_| rustix::process::setsid()) {
@@ -70,7 +80,6 @@ async fn drive(arguments: Arguments, printer: Printer, caller: Option<Caller>, l
         }
     };
     *leaves_services = agent.setup.benchmark_profile.is_some();
-    let (operations, operations_in) = mpsc::unbounded_channel();
     let ((events_out, events), (relayed_out, relayed)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
     notices.into_iter().for_each(|notice| drop(events_out.send(Event::Notice(notice))));
     first.into_iter().for_each(|first| drop(operations.send(first)));

@@ -64,6 +64,15 @@ pub fn is_attended() -> bool {
     !in_ci && io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
+pub fn has_a_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// Both outputs go to a terminal, on which lathe is in the foreground.
+pub fn owns_the_screen() -> bool {
+    io::stderr().is_terminal() && rustix::termios::tcgetpgrp(io::stdout()) == Ok(rustix::process::getpgrp())
+}
+
 /// Waits for a line from the terminal.
 pub fn read_line() -> String {
     io::stdin().lines().next().and_then(Result::ok).unwrap_or_default().trim().to_owned()

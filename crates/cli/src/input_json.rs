@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use lathe_protocol::{Event, Exit, Failure, Input, Operation, Progress};
+use lathe_protocol::{Answer, Event, Exit, Failure, Input, Operation, Progress};
 use lathe_runtime::PromptBuilder;
 use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
 
@@ -46,8 +46,10 @@ fn operation(line: &str, prompts: &PromptBuilder, notices: &mut Vec<String>) -> 
         Input::Prompt { text } => {
             Operation::Prompt(prompts.build(Some(text), None, notices).map_err(|failure| failure.message)?)
         }
-        Input::Message { text } => Operation::Message(text),
-        Input::Answer { call_id, approved } => Operation::Answer { call_id, approved },
+        Input::Message { text } => Operation::Message(text.into()),
+        Input::Answer { call_id, approved, reason } => {
+            Operation::Answer { call_id, answer: Answer::new(approved, reason) }
+        }
         Input::Interrupt => Operation::Interrupt(Failure::new(Exit::Signal, "interrupted on stdin")),
     })
 }

@@ -17,6 +17,8 @@ const RESERVED: &str = "acp completion init login mcp review update";
 
 pub enum Invocation {
     Run(Box<Arguments>),
+    Session(Box<Arguments>),
+    Slash(String, Box<Arguments>),
     Command(Box<CommandLine>),
     Print(String),
 }
@@ -53,21 +55,12 @@ pub fn parse_command(words: Vec<OsString>) -> Result<Invocation, Failure> {
     let is_for_runs = |flag: &clap::Arg| flag.get_help_heading() == Some("Permissions");
     let parser = CommandLine::command().mut_args(|flag| if is_for_runs(&flag) { flag.hide(true) } else { flag });
     let line = parser.try_get_matches_from(&words).and_then(|matches| CommandLine::from_arg_matches(&matches));
-    line.map(|line| Invocation::Command(Box::new(line))).or_else(help_or_failure).map_err(|mut failure| {
-        // The parser repeats the word that it cannot place, which here may be a key.
-        let after_keys = words.iter().skip_while(|word| *word != "keys").filter_map(|word| word.to_str());
-        after_keys
-            .filter(|word| word.len() > 16)
-            .for_each(|word| failure.message = failure.message.replace(word, "[hidden]"));
-        failure
-    })
+    line.map(|line| Invocation::Command(Box::new(line))).or_else(|error| help_or_failure(&error, &words))
 }
 
-fn help_or_failure(error: clap::Error) -> Result<Invocation, Failure> {
-    match error.use_stderr() {
-        true => Err(Failure::usage(error.to_string().trim_start_matches("error: ").trim_end())),
-        false => Ok(Invocation::Print(error.to_string())),
-    }
+fn help_or_failure(error: &clap::Error, words: &[OsString]) -> Result<Invocation, Failure> {
+    let words = Vec::from_iter(words.iter().filter_map(|word| word.to_str()));
+    lathe_commands::help_or_failure(error, &words).map(Invocation::Print)
 }
 
 fn help() -> Invocation {
@@ -80,7 +73,7 @@ pub fn parse_run(words: Vec<OsString>) -> Result<Invocation, Failure> {
     let mut arguments = match Arguments::try_parse_from(&words) {
         Ok(arguments) => arguments,
         Err(error) if error.kind() == ErrorKind::DisplayHelp => return Ok(help()),
-        Err(error) => return help_or_failure(error),
+        Err(error) => return help_or_failure(&error, &words),
     };
     match arguments.words.first().map(String::as_str) {
         Some("help")
@@ -108,10 +101,13 @@ pub fn parse_run(words: Vec<OsString>) -> Result<Invocation, Failure> {
             arguments.words.remove(0);
             arguments.headless = true;
         }
-        Some(first) if !arguments.headless => check_not_a_command(first, words[1] == first)?,
+        Some(first) if !arguments.headless && !arguments.interactive => check_not_a_command(first, words[1] == first)?,
         _ => {}
     }
     match &arguments.words[..] {
+        [first, ..] if !arguments.interactive && lathe_commands::slash::split(first).is_some() => {
+            Ok(Invocation::Slash(std::mem::take(&mut arguments.words).join(" "), Box::new(arguments)))
+        }
         [profile, _, ..]
             if words.iter().any(|word| word == "--sandbox") && profile.parse::<SandboxChoice>().is_ok() =>
         {
@@ -122,9 +118,10 @@ pub fn parse_run(words: Vec<OsString>) -> Result<Invocation, Failure> {
             arguments.words.join(" ")
         ))),
         [_] if arguments.prompt_file.is_some() => Err(Failure::usage("give a prompt or --prompt-file, not both")),
-        [prompt] if let Some(name) = slash_command(prompt) => Err(Failure::error(format!(
-            "there is no slash command /{name}; to send it as a prompt, leave out the slash"
-        ))),
+        _ if arguments.opens_a_session() => Ok(Invocation::Session(Box::new(arguments))),
+        _ if arguments.resume.as_deref() == Some("") => Err(Failure::usage(
+            "--resume alone opens a picker, in a session; for one run, add a session's id or `latest`",
+        )),
         _ => Ok(Invocation::Run(Box::new(arguments))),
     }
 }
@@ -159,13 +156,4 @@ fn check_not_a_command(word: &str, stands_first: bool) -> Result<(), Failure> {
         }
     };
     Err(Failure::error(format!("{guess} To send it as a prompt: lathe run {word:?}")))
-}
-
-/// `/name` or `/name words`, but not a path such as `/etc/hosts` or `/tmp`.
-fn slash_command(prompt: &str) -> Option<&str> {
-    let word = prompt.split_whitespace().next()?;
-    let name = word
-        .strip_prefix('/')
-        .filter(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c == '-'))?;
-    (!std::path::Path::new(word).exists()).then_some(name)
 }

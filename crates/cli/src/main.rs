@@ -1,4 +1,4 @@
-//! The `lathe` program: reads the command line, then runs one turn or one command.
+//! The `lathe` program: reads the command line, then opens a session, or runs one turn or one command.
 
 mod arguments;
 mod background;
@@ -8,7 +8,9 @@ mod input;
 mod input_json;
 mod invocation;
 mod output;
+mod session;
 mod site_flags;
+mod slash;
 
 use std::io::Write;
 
@@ -31,6 +33,8 @@ fn main() {
     let is_command = invocation::names_a_command(&words);
     let code = match if is_command { invocation::parse_command(words) } else { invocation::parse_run(words) } {
         Ok(Invocation::Run(arguments)) => headless::run(*arguments),
+        Ok(Invocation::Session(arguments)) => session::run(*arguments),
+        Ok(Invocation::Slash(line, arguments)) => slash::run(&line, *arguments),
         Ok(Invocation::Command(line)) => command::run(*line),
         Ok(Invocation::Print(text)) => {
             // A reader that has left needs no more.
@@ -40,12 +44,14 @@ fn main() {
         Err(failure) if is_command => command::fail(&failure, wants_json),
         Err(failure) => Printer::plain(wants_json).fail(failure),
     };
+    lathe_tui::restore_terminal();
     std::process::exit(code.into());
 }
 
 /// Even a bug ends the stream with a result line. The journal and the watchdog take care of the rest.
 fn report_panics(wants_json: bool) {
     std::panic::set_hook(Box::new(move |panic| {
+        lathe_tui::restore_terminal();
         let failure =
             Failure::error(format!("this is a bug in lathe: {panic}\nThe session is saved; go on with `lathe resume`"));
         std::process::exit(Printer::plain(wants_json).fail(failure).into());

@@ -6,7 +6,7 @@ use lathe_config::Settings;
 use lathe_protocol::{ApprovalMode, BenchmarkProfile, SandboxChoice};
 use lathe_runtime::SiteOptions;
 
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct SiteFlags {
     /// Work unattended, with commands in the sandbox (approval mode autopilot)
     #[arg(short, long, alias = "yes", global = true, conflicts_with = "approval_mode", help_heading = "Permissions")]

@@ -15,9 +15,13 @@ pub fn run(site: &Site, id: Option<&str>) -> Result<Report, Failure> {
         Err(_) if id.is_none() => None,
         found => Some(found?),
     };
-    let conversation = session
-        .as_ref()
-        .map_or_else(|| opening(site), |session| Ok(load_conversation(&store, session)?.conversation))?;
+    of(site, session)
+}
+
+/// With no session, of a new one.
+pub fn of(site: &Site, session: Option<lathe_store::Session>) -> Result<Report, Failure> {
+    let load = |session| Ok(load_conversation(&history::open(site)?, session)?.conversation);
+    let conversation = session.as_ref().map_or_else(|| opening(site), load)?;
     let Breakdown { model, tokens, window, masked_results, compactions, parts } = conversation.breakdown();
     let window = window.or_else(|| site.providers.choose(Some(&model), None).ok()?.context_window());
 

@@ -81,7 +81,10 @@ pub fn run(site: &Site, arguments: Arguments, user: &mut dyn User) -> Result<Rep
         let request = waiting.ok_or_else(|| {
             Failure::error(format!("job {short} is not waiting for that answer; `lathe jobs {short}` shows its state"))
         })?;
-        Connection::open(&folder, &Ask::Input(Input::Answer { call_id: request.call_id.clone(), approved }))?;
+        Connection::open(
+            &folder,
+            &Ask::Input(Input::Answer { call_id: request.call_id.clone(), approved, reason: None }),
+        )?;
         return done(format!(
             "{}: {} {}",
             if approved { "Approved" } else { "Denied" },

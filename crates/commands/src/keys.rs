@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::probe::{Depth, Probe, USUAL_TIMEOUT, try_all};
 use crate::report::columns;
-use crate::{Report, User};
+use crate::{Choice, Report, User};
 
 const LONGEST_KEY: usize = 8192;
 
@@ -113,12 +113,9 @@ fn add(site: &Site, arguments: &Add, user: &mut dyn User) -> Result<Report, Fail
 
 fn pick(site: &Site, user: &mut dyn User) -> Result<Arc<Provider>, Failure> {
     let choices: Vec<_> = site.providers.all().iter().filter(|provider| provider.takes_key()).collect();
-    let menu =
-        columns(choices.iter().zip(1..).map(|(provider, number)| [format!("{number:3}"), provider.name.clone()]));
-    let answer = user.ask(&format!("{menu}Which provider? ")).filter(|answer| !answer.is_empty());
-    let answer = answer.ok_or_else(|| Failure::usage("name the provider, as in: lathe keys add anthropic"))?;
-    let numbered = answer.parse::<usize>().ok().and_then(|number| choices.get(number.checked_sub(1)?).copied());
-    numbered.map_or_else(|| site.providers.named(&answer), Ok).cloned()
+    let menu = Vec::from_iter(choices.iter().map(|provider| Choice::new(&provider.name, "")));
+    let chosen = user.pick("Which provider?", &menu, 0).map(|at| choices[at].clone());
+    chosen.ok_or_else(|| Failure::usage("name the provider, as in: lathe keys add anthropic"))
 }
 
 /// A pasted key often brings blanks, quotes, invisible marks, or the line ends of a narrow window.

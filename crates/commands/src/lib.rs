@@ -19,6 +19,7 @@ mod probe;
 mod quickstart;
 mod report;
 mod sandbox;
+pub mod slash;
 mod trust;
 mod undo;
 
@@ -26,6 +27,7 @@ use clap::Subcommand;
 use lathe_protocol::{ApprovalMode, Failure, Line};
 use lathe_runtime::{Site, SiteOptions};
 
+pub use config::save_permit;
 pub use report::Report;
 
 #[derive(Debug, Subcommand)]
@@ -121,6 +123,18 @@ pub enum Debug {
     },
 }
 
+#[derive(Clone)]
+pub struct Choice {
+    pub label: String,
+    pub detail: String,
+}
+
+impl Choice {
+    pub fn new(label: impl ToString, detail: impl ToString) -> Self {
+        Self { label: label.to_string(), detail: detail.to_string() }
+    }
+}
+
 /// Whoever gave the command, as the front end can reach them.
 pub trait User {
     /// Whether questions will be answered.
@@ -143,20 +157,26 @@ pub trait User {
     /// Proposes something that they have not asked for. With nobody present, the answer is no.
     fn agrees(&mut self, question: &str) -> bool;
 
-    fn ask(&mut self, question: &str) -> Option<String>;
+    /// The place of their choice. `current` is the one to offer first.
+    fn pick(&mut self, question: &str, choices: &[Choice], current: usize) -> Option<usize>;
 
     /// Typed unseen, or piped in.
     fn secret(&mut self, prompt: &str) -> Result<String, Failure>;
 }
 
 impl Command {
+    /// Whether it ends with a session that a person at a terminal would want opened.
+    pub fn opens_a_session(&self) -> bool {
+        matches!(self, Self::Fork(_))
+    }
+
     /// It blocks.
     pub fn run(self, options: SiteOptions, user: &mut dyn User) -> Result<Report, Failure> {
         let (site, past) = (|| Site::load(options.clone()), || Site::of_past_runs(options.clone()));
         let sessions = || Site::of_sessions(options.clone());
         match self {
             Self::History(arguments) => history::run(&sessions()?, arguments, user),
-            Self::Fork(arguments) => history::fork(&sessions()?, &arguments),
+            Self::Fork(arguments) => history::fork(&sessions()?, &arguments, user),
             Self::Jobs(arguments) => jobs::run(&sessions()?, arguments, user),
             Self::Context { id } => context::run(&site()?, id.as_deref()),
             Self::Checkpoint(arguments) => checkpoint::run(&sessions()?, &arguments),
@@ -184,6 +204,17 @@ impl Command {
             Self::ApprovalHistory(arguments) => approvals::run(&past()?, &arguments),
         }
     }
+}
+
+/// What the parser has to say about `words`: the help that was asked for, or else a mistake.
+pub fn help_or_failure(error: &clap::Error, words: &[&str]) -> Result<String, Failure> {
+    if !error.use_stderr() {
+        return Ok(error.to_string());
+    }
+    // The parser repeats the word that it cannot place, which here may be a key.
+    let after_keys = words.iter().skip_while(|word| **word != "keys").filter(|word| word.len() > 16);
+    let message = after_keys.fold(error.to_string(), |message, word| message.replace(word, "[hidden]"));
+    Err(Failure::usage(message.trim_start_matches("error: ").trim_end()))
 }
 
 /// For a command that uses the network.

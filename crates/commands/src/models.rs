@@ -87,6 +87,14 @@ pub fn run(site: &Site, arguments: &Arguments) -> Result<Report, Failure> {
     Ok(Report::new(text, json))
 }
 
+/// Those of the providers that are set up, and those that local servers offer.
+pub fn usable(site: &Site) -> Result<Vec<Model>, Failure> {
+    let mut models = site.providers.catalogued();
+    let served = served(site, &[])?;
+    models.retain(|model| model.provider.is_set_up() && !served.contains(model));
+    Ok([models, served].concat())
+}
+
 /// Local servers get a glance. One that the filter names is waited for, and asked about each model.
 fn served(site: &Site, words: &[&str]) -> Result<Vec<Model>, Failure> {
     let is_named = |provider: &Provider| {

@@ -31,7 +31,7 @@ pub struct Arguments {
     manner: Manner,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Manner {
     /// Only say what would be done
     #[arg(short = 'n', long)]
@@ -58,6 +58,12 @@ pub fn undo(site: &Site, arguments: &Arguments, user: &mut dyn User) -> Result<R
     let nothing = || Failure::error(format!("there is nothing to undo in {}", site.root().display()));
     let (history, turns) = history.zip(turns.filter(|turns| !turns.is_empty())).ok_or_else(nothing)?;
     carry_out(history, turns, false, &arguments.manner, &site.workspace(), user).map_err(Failure::error)
+}
+
+/// `turns` are given the newest first.
+pub fn take_back(site: &Site, turns: Vec<ArchivedTurn>, user: &mut dyn User) -> Result<Report, Failure> {
+    let history = site.history()?.ok_or_else(|| Failure::error("there is nothing to undo"))?;
+    carry_out(history, turns, false, &Manner::default(), &site.workspace(), user).map_err(Failure::error)
 }
 
 pub fn redo(site: &Site, manner: &Manner, user: &mut dyn User) -> Result<Report, Failure> {

@@ -59,6 +59,8 @@ pub struct ModelSettings {
     pub images: Option<bool>,
     /// False describes the tools in the prompt and reads calls from the reply, for a server that cannot do so itself.
     pub native_tools: Option<bool>,
+    /// How much it reasons. Only --reasoning goes over this.
+    pub reasoning: Option<lathe_protocol::Reasoning>,
     pub price: Option<Price>,
 }
 

@@ -36,6 +36,8 @@ pub struct Settings {
     pub web_search: Option<bool>,
     /// Whether the end of a long turn rings the bell and shows a notification.
     pub notifications: Option<bool>,
+    /// Whether the prompt takes vim's keys.
+    pub vim_keys: Option<bool>,
     /// Whether a crash leaves a report in the state folder.
     pub crash_reports: Option<bool>,
     /// Commands that start with these words run without a question.
@@ -44,6 +46,8 @@ pub struct Settings {
     pub disallow_commands: Vec<String>,
     /// Commands that start with these words are refused in every mode.
     pub deny_commands: Vec<String>,
+    /// Files that are edited without a question, as globs: src/**, or an absolute /path/to/project/**.
+    pub allow_edits: Vec<String>,
     /// Sites whose pages are opened without a question: docs.example.com, or *.example.com.
     pub allow_sites: Vec<String>,
     /// Variables that commands get although they hold credentials.
@@ -65,6 +69,7 @@ impl Settings {
             stall_timeout_s: Some(STALL_TIMEOUT_S),
             web_search: Some(true),
             notifications: Some(true),
+            vim_keys: Some(false),
             crash_reports: Some(true),
             ..Self::default()
         }
@@ -103,10 +108,12 @@ impl Settings {
             stall_timeout_s: upper.stall_timeout_s.or(self.stall_timeout_s),
             web_search: upper.web_search.or(self.web_search),
             notifications: upper.notifications.or(self.notifications),
+            vim_keys: upper.vim_keys.or(self.vim_keys),
             crash_reports: upper.crash_reports.or(self.crash_reports),
             allow_commands: [self.allow_commands, upper.allow_commands].concat(),
             disallow_commands: [self.disallow_commands, upper.disallow_commands].concat(),
             deny_commands: [self.deny_commands, upper.deny_commands].concat(),
+            allow_edits: [self.allow_edits, upper.allow_edits].concat(),
             allow_sites: [self.allow_sites, upper.allow_sites].concat(),
             pass_env: [self.pass_env, upper.pass_env].concat(),
             allow_read: [self.allow_read, upper.allow_read].concat(),

@@ -154,7 +154,7 @@ impl Lists<'_> {
         if script.opaque { Listing::Unlisted } else { each.max().unwrap_or(Listing::Reads) }
     }
 
-    fn listing_of(&self, command: Command<'_>) -> Listing {
+    pub fn listing_of(&self, command: Command<'_>) -> Listing {
         let Some(name) = command.0.first().filter(|name| !name.expands && name.wildcard.is_none()) else {
             return Listing::Unlisted;
         };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lathe_protocol::{ApprovalMode, SandboxChoice, SandboxState, placeholders};
+use lathe_protocol::{ApprovalMode, Permit, SandboxChoice, SandboxState, placeholders};
 
 use crate::allow_list::{Listing, Lists};
 use crate::danger::{Danger, danger};
@@ -134,6 +134,8 @@ impl Policy {
         } else if let Some(path) = find(&|path| disk.is_env_file(path) && paths.iter().any(|other| other != path)) {
             // A patch could move it to a name that may be read.
             self.ask(Needs::AnyApproval, format!("{path} usually holds secrets"))
+        } else if mode == ApprovalMode::Interactive && paths.iter().all(|path| self.allows_edit(path)) {
+            unconfined(Verdict::Allow, "a rule allows it")
         } else if mode == ApprovalMode::Interactive {
             self.ask(Needs::AnyApproval, "interactive mode asks before each edit")
         } else {
@@ -172,14 +174,14 @@ impl Policy {
             (Some(harm), Some(reach)) => self.ask(Needs::APerson, format!("{harm}, and {reach}")),
             (None, Some(reach)) => self.ask(Needs::APerson, reach),
             (Some(harm), None) => self.ask_to_run(Needs::APerson, harm),
-            (None, None) => self.decide_harmless(listing, named.env_file),
+            (None, None) => self.decide_harmless(line, listing, named.env_file),
         };
         let is_unasked = decision.verdict != Verdict::Ask;
         decision.guarded = decision.confinement != Confinement::None || (is_unasked && !is_full_auto);
         Decision { only_reads: listing == Listing::Reads, ..decision }
     }
 
-    fn decide_harmless(&self, listing: Listing, env_file: Option<PathBuf>) -> Decision {
+    fn decide_harmless(&self, line: &str, listing: Listing, env_file: Option<PathBuf>) -> Decision {
         let (mode, confinement) = (self.mode, self.confinement());
         let is_listed = match mode {
             ApprovalMode::Bypass | ApprovalMode::FullAuto => false,
@@ -207,6 +209,9 @@ impl Policy {
             _ if is_listed => allow("it is on the allow-list", confinement),
             _ if mode == ApprovalMode::FullAuto => allow("full-auto mode", confinement),
             _ if self.runs_any_command() => allow("the sandbox confines it", confinement),
+            _ if self.rules.permits.contains(&Permit::Line(line.into())) => {
+                allow("the user has allowed it for this session", self.with_network())
+            }
             _ => self.ask_to_run(Needs::AnyApproval, unlisted),
         }
     }

@@ -8,6 +8,7 @@ mod danger;
 mod deleting;
 mod discarding;
 mod gate;
+mod permits;
 mod places;
 mod rules;
 mod script;
@@ -18,6 +19,7 @@ mod word;
 use std::path::{Path, PathBuf};
 
 pub use gate::Policy;
+pub use permits::{LivePolicy, check_glob};
 pub use rules::{Rules, check_rule, is_built_in};
 pub use sensitive::{PROJECT_SETTINGS, is_env_file};
 

@@ -2,6 +2,8 @@
 //!
 //! An allow rule must match exactly, since it grants. A deny rule also matches other spellings of the same command.
 
+use lathe_protocol::Permit;
+
 use crate::allow_list::{Listing, Lists};
 use crate::script::Script;
 use crate::word::{Command, Word};
@@ -12,6 +14,10 @@ pub struct Rules {
     /// Taken off the built-in allow-list.
     pub disallow: Vec<String>,
     pub deny: Vec<String>,
+    /// Globs, from the workspace unless they are absolute.
+    pub allow_edits: Vec<String>,
+    /// What the user has permitted in this session. Its rules are in the lists above too.
+    pub permits: Vec<Permit>,
 }
 
 /// Says what is wrong with a rule that could never match.

@@ -4,7 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{BenchmarkProfile, Failure, FileVersion, Part, PlanItem, RunResult, ToolResult, UsageReport};
+use crate::{
+    Answer, ApprovalMode, ApprovalRequest, BenchmarkProfile, Failure, FileVersion, ModelCall, Part, PlanItem, Question,
+    RunResult, ToolResult, UsageReport,
+};
 
 #[derive(Debug)]
 pub enum Operation {
@@ -12,70 +15,76 @@ pub enum Operation {
     Prompt(Prompt),
     /// Finishes the last turn, which was cut short.
     Resume,
+    /// Replaces old messages by a checkpoint, after the turn under way. The words say what to keep.
+    Compact(String),
     /// Joins the turn under way at its next step. With none under way, it starts one.
-    Message(String),
+    Message(Prompt),
+    /// Takes back the messages that have not joined yet.
+    Withdraw,
+    /// It holds from the next call on.
+    SetMode(ApprovalMode),
+    /// Records a model call that was made beside the conversation.
+    Charge(ModelCall),
     /// Nothing more will come: questions are answered with no, and the loop ends when it is idle.
     Close { drops_queue: bool },
     /// Ends the turn under way, for this reason.
     Interrupt(Failure),
-    /// Answers an [`Progress::ApprovalRequest`].
-    Answer { call_id: String, approved: bool },
+    /// Answers a [`Progress::ApprovalRequest`] or an [`Event::Question`].
+    Answer { call_id: String, answer: Answer },
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Prompt {
     pub parts: Vec<Part>,
     /// The files that are attached among the parts, which the model has thereby read.
     pub attached: Vec<FileVersion>,
 }
 
-#[derive(Debug)]
+impl From<String> for Prompt {
+    fn from(words: String) -> Self {
+        Self { parts: vec![Part::Text(words)], ..Self::default() }
+    }
+}
+
+impl Prompt {
+    pub fn words(&self) -> &str {
+        crate::words_of(&self.parts).unwrap_or_default()
+    }
+}
+
+/// Only [`Self::Progress`], [`Self::ToolResult`] and [`Self::Finished`] are in the JSON stream.
+#[derive(Clone, Debug)]
 pub enum Event {
     Progress(Progress),
     ToolResult(ToolResult),
     /// Something that the user should know and that does not end the run.
     Notice(String),
+    /// What a running command has printed: the lines that have ended since the last time, and the one that has not.
+    Output {
+        call_id: String,
+        lines: String,
+        open_line: String,
+    },
+    /// What a call has done to files, as a unified diff. Its result follows.
+    Edited {
+        call_id: String,
+        diff: String,
+    },
+    Question {
+        call_id: String,
+        question: Question,
+    },
+    /// How full the window is.
+    Gauge {
+        tokens: u64,
+        window: Option<u64>,
+    },
+    /// A turn has begun with these words.
+    Prompted(String),
+    /// The words of the messages that [`Operation::Withdraw`] has taken back.
+    Withdrawn(Vec<String>),
     /// The last event of a turn.
     Finished(Box<RunResult>),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ApprovalRequest {
-    pub call_id: String,
-    pub name: String,
-    pub arguments: Value,
-    pub reason: String,
-    /// It is a command, and would run with no sandbox.
-    pub is_unconfined: bool,
-}
-
-impl ApprovalRequest {
-    /// Every argument in full, since the user approves exactly this, and then the question.
-    pub fn question(&self) -> String {
-        let how = if self.is_unconfined { " with no sandbox" } else { "" };
-        format!("{}:\n{}Allow it{how} ({})?", self.name, describe(&self.arguments, "  "), self.reason)
-    }
-
-    /// For a user who is not at the run's own terminal.
-    pub fn how_to_answer(&self, session_id: &str) -> String {
-        format!("{}\nAnswer with: lathe jobs {session_id:.8} --approve={:?}, or --deny", self.question(), self.call_id)
-    }
-}
-
-fn describe(value: &Value, indent: &str) -> String {
-    match value {
-        Value::Object(fields) => {
-            let field = |(name, value): (&String, &Value)| match describe(value, &format!("{indent}  ")) {
-                text if text.lines().count() > 1 => format!("{indent}{name}:\n{text}"),
-                text => format!("{indent}{name}: {}\n", text.trim()),
-            };
-            fields.iter().map(field).collect()
-        }
-        Value::Array(items) => items.iter().map(|item| describe(item, indent)).collect(),
-        Value::String(text) => text.lines().map(|line| format!("{indent}{line}\n")).collect(),
-        other => format!("{indent}{other}\n"),
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 //! A front end sends [`Operation`]s to the agent loop and reads [`Event`]s. The loop writes [`Record`]s to the
 //! journal, and the conversation of [`Message`]s is a view of those.
 
+mod approval;
 mod event;
 mod excerpt;
 mod message;
@@ -14,9 +15,13 @@ mod record;
 mod stream;
 mod usage;
 
-pub use event::{ApprovalRequest, Event, Operation, Progress, Prompt};
+pub use approval::{Answer, ApprovalRequest, Permit, Question};
+pub use event::{Event, Operation, Progress, Prompt};
 pub use excerpt::{clip, pieces, record_number, record_path};
-pub use message::{Block, Image, Message, Native, Part, ToolCall, ToolResult, ToolSpec, is_note, note_text, subject};
+pub use message::{
+    Block, Image, Message, Native, Part, ToolCall, ToolResult, ToolSpec, is_note, note_text, ran_text, subject,
+    words_of,
+};
 pub use options::{ApprovalMode, BenchmarkProfile, Reasoning, SandboxChoice, SandboxState};
 pub use outcome::{Exit, Failure, Refusal, RunResult, Status};
 pub use placeholder::{PLACEHOLDER_DIGITS, placeholder, placeholders};

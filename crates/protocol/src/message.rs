@@ -30,6 +30,19 @@ pub fn is_note(text: &str) -> bool {
     text.starts_with(NOTE_OPENS)
 }
 
+const RAN_OPENS: &str = "<user-ran>\n";
+
+/// A command that the user has run, as it goes in front of their next words.
+pub fn ran_text(line: &str, output: &str) -> String {
+    format!("{RAN_OPENS}$ {line}\n{}\n</user-ran>", output.replace("</user-ran>", "</user-ran >"))
+}
+
+/// What the user has typed of a message. `None` if it is lathe's own.
+pub fn words_of(parts: &[Part]) -> Option<&str> {
+    let mut texts = parts.iter().filter_map(Part::as_text);
+    texts.clone().find(|text| !text.starts_with(RAN_OPENS)).or_else(|| texts.next()).filter(|words| !is_note(words))
+}
+
 impl Message {
     pub fn note(text: &str) -> Self {
         Self::Note(note_text(text))
@@ -129,7 +142,9 @@ impl ToolCall {
 
 /// The argument that says most about a call.
 pub fn subject(arguments: &Value) -> String {
-    let named = ["command", "pattern", "glob", "path", "query", "name"].iter().find_map(|key| arguments[key].as_str());
+    let named = ["command", "pattern", "glob", "path", "query", "question", "name"]
+        .iter()
+        .find_map(|key| arguments[key].as_str());
     let patched = || {
         let files =
             arguments["input"].as_str()?.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(" File: "));

@@ -76,7 +76,7 @@ pub struct ModelCall {
     pub is_window_guessed: bool,
     /// The reply was cut off or paused.
     pub is_cut: bool,
-    /// It was for a checkpoint, and is no part of the conversation.
+    /// It was for a checkpoint or a side question, and is no part of the conversation.
     pub is_summary: bool,
 }
 

@@ -67,6 +67,20 @@ impl From<&ToolResult> for ToolResultLine {
     }
 }
 
+impl Line {
+    /// For a follower. The first line is no event.
+    pub fn into_event(self) -> Result<Event, SessionInfo> {
+        Ok(match self {
+            Self::Own(OwnLine::Session(session)) => return Err(session),
+            Self::Own(OwnLine::ToolResult(ToolResultLine { call_id, is_error, output, .. })) => {
+                Event::ToolResult(ToolResult { call_id, text: output, image: None, is_error })
+            }
+            Self::Own(OwnLine::Result(result)) => Event::Finished(result),
+            Self::Event { progress, .. } => Event::Progress(progress),
+        })
+    }
+}
+
 /// Turns events into lines.
 #[derive(Default)]
 pub struct Numbering(u64);
@@ -82,7 +96,7 @@ impl Numbering {
             Event::Progress(progress) => Some(Line::Event { seq: self.0, progress: progress.clone() }),
             Event::ToolResult(result) => Some(Line::Own(OwnLine::ToolResult(result.into()))),
             Event::Finished(result) => Some(Line::Own(OwnLine::Result(result.clone()))),
-            Event::Notice(_) => None,
+            _ => None,
         }
     }
 }
@@ -102,6 +116,9 @@ pub enum Input {
     Answer {
         call_id: String,
         approved: bool,
+        /// Why not, for the model.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
     },
     Interrupt,
 }

@@ -28,6 +28,10 @@ impl Model {
         self.facts.as_ref()
     }
 
+    pub fn saved_reasoning(&self) -> Option<Reasoning> {
+        self.own.reasoning
+    }
+
     pub(crate) fn dialect(&self) -> Dialect {
         self.provider.row.dialect
     }
@@ -85,7 +89,7 @@ impl Model {
     }
 
     /// The level to send: the nearest that the model has, the higher of two. `None` leaves it to the model.
-    pub(crate) fn level_for(&self, wanted: Reasoning) -> Option<Reasoning> {
+    pub fn level_for(&self, wanted: Reasoning) -> Option<Reasoning> {
         let wanted = match wanted {
             Reasoning::Default => return None,
             Reasoning::On => Reasoning::Medium,

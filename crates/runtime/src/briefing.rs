@@ -4,16 +4,18 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use lathe_agent::{Briefing, Conversation};
-use lathe_policy::Policy;
+use lathe_policy::LivePolicy;
 use lathe_protocol::{ApprovalMode, Brief};
 use lathe_store::{Session, session_folder};
 
 use crate::instructions::{self, Instructions};
 use crate::{Options, Site};
 
+pub const UNDONE: &str = "undone";
+
 pub struct SessionBriefing {
     instructions: Instructions,
-    policy: Policy,
+    policy: LivePolicy,
     can_ask: bool,
     /// The model has no tools, so nothing of the workspace is read for it.
     chat_only: bool,
@@ -29,13 +31,17 @@ impl Briefing for SessionBriefing {
         } else {
             briefs.push(Brief::new("role", include_str!("system.md")));
             briefs.extend(self.instructions.standing());
-            briefs.extend([Brief::new("workspace", self.workspace()), Brief::new("permissions", self.permissions())]);
+            briefs.extend([Brief::new("workspace", self.workspace())].into_iter().chain(self.permissions()));
         }
         briefs.extend(self.extra.iter().map(|text| Brief::new("extra", text)));
         briefs.extend(self.news.clone());
         // Finding the local time zone would cost more than the rest of the briefing.
         briefs.push(Brief::new("date", format!("Today is {} (UTC).", jiff::Timestamp::now().strftime("%F"))));
         briefs
+    }
+
+    fn permissions(&self) -> Option<Brief> {
+        (!self.chat_only).then(|| Brief::new("permissions", self.describe_mode()))
     }
 
     fn reached(&self, paths: &[PathBuf]) -> Vec<Brief> {
@@ -49,10 +55,10 @@ impl Briefing for SessionBriefing {
 }
 
 impl SessionBriefing {
-    pub fn new(site: &Site, options: &Options, news: Vec<Brief>) -> Self {
+    pub fn new(site: &Site, options: &Options, policy: LivePolicy, news: Vec<Brief>) -> Self {
         Self {
             instructions: Instructions::new(&site.policy, &site.home.folder),
-            policy: site.policy.clone(),
+            policy,
             can_ask: options.can_ask(),
             chat_only: options.tools.none,
             extra: options.extra_instructions.clone(),
@@ -61,7 +67,8 @@ impl SessionBriefing {
     }
 
     fn workspace(&self) -> String {
-        let (root, added) = (&self.policy.roots[0], &self.policy.roots[1..]);
+        let policy = self.policy.now();
+        let (root, added) = (&policy.roots[0], &policy.roots[1..]);
         let kind = if self.instructions.is_in_repository() { "in a git repository" } else { "not under git" };
         let mut text = format!("# Workspace\n{} ({kind}, on {})", root.display(), std::env::consts::OS);
         for folder in added {
@@ -77,8 +84,8 @@ impl SessionBriefing {
         text
     }
 
-    fn permissions(&self) -> String {
-        let policy = &self.policy;
+    fn describe_mode(&self) -> String {
+        let policy = self.policy.now();
         let edits = match policy.mode {
             ApprovalMode::Plan => "Change nothing. Explore, then answer with a plan for the user to approve.",
             ApprovalMode::ReadOnly => "Change nothing.",
@@ -118,21 +125,18 @@ pub fn since_last_turn(site: &Site, session: &Session, conversation: &Conversati
         session.parent.is_some() && std::fs::read_dir(&folder).into_iter().flatten().flatten().any(is_log);
     let logs = has_moved_logs
         .then(|| Brief::new("logs", format!("All saved outputs of commands are now in {}.", folder.display())));
-    undone(site, &session.id, conversation).into_iter().chain(logs).collect()
+    undone(site, &session.id, conversation.has_told(UNDONE)).into_iter().chain(logs).collect()
 }
 
 /// Which of its turns the user has taken back.
-fn undone(site: &Site, session_id: &str, conversation: &Conversation) -> Option<Brief> {
-    const TOPIC: &str = "undone";
+pub fn undone(site: &Site, session_id: &str, was_told_of_any: bool) -> Option<Brief> {
     let turns = site.history().ok()??.turns().ok()?;
     let undone = turns.iter().rev().filter(|turn| turn.session_id == session_id && turn.undone_by.is_some());
     let requests: String = undone.map(|turn| format!("\n- {:?}", turn.prompt)).collect();
     match requests.is_empty() {
-        true => conversation
-            .has_told(TOPIC)
-            .then(|| Brief::new(TOPIC, "The user has put back the changes that they had undone.")),
+        true => was_told_of_any.then(|| Brief::new(UNDONE, "The user has put back the changes that they had undone.")),
         false => Some(Brief::new(
-            TOPIC,
+            UNDONE,
             format!(
                 "The user has undone your changes to files for these requests, so read before you rely on them:{requests}"
             ),

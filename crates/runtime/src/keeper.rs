@@ -49,12 +49,13 @@ impl Keeper for SessionKeeper {
     }
 
     fn end_turn(&self) -> TurnEnd {
-        let Context { workspace, shell, confinement, .. } = &*self.context;
+        let Context { workspace, shell, policy, .. } = &*self.context;
         if self.is_single_turn && !shell.leaves_services {
             lathe_shell::stop_all();
         }
         lathe_shell::prune_logs(&shell.log_folder);
-        let (recorded, mut notices) = self.context.safekeeping().end_turn(*confinement != Confinement::None);
+        let (recorded, mut notices) =
+            self.context.safekeeping().end_turn(policy.now().confinement() != Confinement::None);
         let names = |paths: &[std::path::PathBuf]| paths.iter().map(|path| workspace.name(path)).collect::<Vec<_>>();
         if let [first, others @ ..] = &names(&recorded.unsaved)[..] {
             let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };

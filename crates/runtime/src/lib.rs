@@ -5,12 +5,14 @@
 mod briefing;
 pub mod channel;
 mod disk;
+pub mod host;
 mod instructions;
 mod keeper;
 mod models;
 mod output_schema;
 mod prompt;
 mod sessions;
+mod setup;
 mod site;
 mod terms;
 mod tool_filter;
@@ -18,15 +20,14 @@ mod tool_filter;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lathe_agent::{Agent, AnswerCheck, Session, Setup};
+use lathe_agent::{Agent, Session};
 use lathe_config::Home;
-use lathe_policy::Policy;
 use lathe_protocol::{ApprovalMode, Exit, Failure, PrefixReason, Record, SandboxChoice, SessionInfo, VERSION};
-use lathe_providers::Chain;
 use lathe_store::{Store, session_folder};
 
 pub use keeper::{CLEAN_UP_COMMAND, clean_up_after_kill, shut_down};
 pub use lathe_agent::{Breakdown, Conversation, Limits, full_at};
+pub use lathe_policy::{Confinement, Policy};
 pub use lathe_shell::plain_text;
 pub use prompt::PromptBuilder;
 pub use sessions::{AgreesToFork, Resume, find_session, load_conversation};
@@ -37,7 +38,7 @@ use briefing::SessionBriefing;
 use terms::Terms;
 
 /// What a front end chooses.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub site: SiteOptions,
     pub resume: Resume,
@@ -56,6 +57,8 @@ pub struct Options {
     /// Commands are then stopped before the turn's changes are recorded.
     pub is_single_turn: bool,
     pub is_job: bool,
+    /// Somebody sees diffs and output as they come, and can answer the model's own questions if any reach them.
+    pub is_watched: bool,
 }
 
 impl Options {
@@ -73,6 +76,9 @@ pub struct Started {
     pub prompts: PromptBuilder,
     /// What the user should know before the run.
     pub notices: Vec<String>,
+    pub site: Site,
+    /// `None` for a new session.
+    stored: Option<lathe_store::Session>,
 }
 
 pub async fn start(mut options: Options) -> Result<Started, Failure> {
@@ -81,9 +87,8 @@ pub async fn start(mut options: Options) -> Result<Started, Failure> {
         take_up_unfinished(&mut options, &mut notices)?;
     }
     let site = Site::load(options.site.clone())?;
-    let (policy, state_folder, root) = (&site.policy, &site.home.folder, site.root());
-    let answer_check = options.output_schema.as_deref().map(output_schema::OutputSchema::load).transpose()?;
-    notices.extend(site.project.notices().into_iter().chain(check_sandbox(policy)?));
+    let (state_folder, root) = (&site.home.folder, site.root());
+    notices.extend(site.project.notices().into_iter().chain(check_sandbox(&site.policy)?));
 
     let store = Store::open(state_folder).map_err(Failure::error)?;
     let mut stored = sessions::choose(&store, root, &options.resume)?;
@@ -99,47 +104,25 @@ pub async fn start(mut options: Options) -> Result<Started, Failure> {
             (journal, loaded.conversation, loaded.saved)
         }
     };
-    let (id, workspace) = (journal.id().to_owned(), site.workspace());
-    conversation.memory().versions().for_each(|version| workspace.versions.restore(&version));
+    let (id, context) = (journal.id().to_owned(), site.context(journal.id()));
+    conversation.memory().versions().for_each(|version| context.workspace.versions.restore(&version));
 
-    let (model, mut fallback) =
-        models::choose(&site, options.provider.as_deref(), conversation.models(), &mut notices).await?;
-    if options.limits.cost_usd.is_some() {
-        models::keep_countable(&model, &mut fallback, &mut notices);
-    }
-    let context = site.context(workspace, &id, model.takes_images());
-    let toolbox = options.tools.apply(lathe_tools::all(&context, model.knows_apply_patch()), &mut notices)?;
+    let news = stored.iter().flat_map(|stored| briefing::since_last_turn(&site, stored, &conversation)).collect();
+    let (setup, prompts) = setup::build(&site, &options, &context, conversation.models(), news, &mut notices).await?;
     let info = SessionInfo {
         session_id: id.clone(),
-        model: model.to_string(),
+        model: setup.models.model(0).to_string(),
         workspace: root.display().to_string(),
         version: VERSION.into(),
-        approval_mode: policy.mode,
+        approval_mode: site.policy.mode,
         web_search: false,
-        sandbox: policy.sandbox_state(),
+        sandbox: site.policy.sandbox_state(),
         max_cost_usd: options.limits.cost_usd,
-    };
-    let prompts = PromptBuilder::new(context.clone(), &model);
-    let news = stored.iter().flat_map(|stored| briefing::since_last_turn(&site, stored, &conversation)).collect();
-    let setup = Setup {
-        models: Chain::new(site.providers.clone(), model, fallback),
-        toolbox,
-        disk: Box::new(disk::RealDisk { context: context.clone(), policy: policy.clone() }),
-        policy: policy.clone(),
-        briefing: Box::new(SessionBriefing::new(&site, &options, news)),
-        keeper: Box::new(keeper::SessionKeeper { context, is_single_turn: options.is_single_turn }),
-        benchmark_profile: site.benchmark_profile,
-        answer_check: answer_check.map(|check| Box::new(check) as Box<dyn AnswerCheck>),
-        reasoning: site.settings.reasoning.unwrap_or_default(),
-        limits: options.limits,
-        can_ask: options.can_ask(),
-        is_single_turn: options.is_single_turn,
-        is_job: options.is_job,
-        terms: serde_json::to_value(Terms::of(&site, &options)).unwrap_or_default(),
     };
     let session_folder = session_folder(state_folder, &id);
     let session = Session::new(id, conversation, saved, Box::new(sessions::Stored(journal)));
-    Ok(Started { timeout: options.timeout, agent: Agent { setup, session }, info, session_folder, prompts, notices })
+    let agent = Agent { setup, next_setup: Default::default(), session };
+    Ok(Started { timeout: options.timeout, agent, info, session_folder, prompts, notices, site, stored })
 }
 
 /// Settles which session it is, and fills in the flags of its run.
@@ -182,14 +165,12 @@ fn take_up_unfinished(options: &mut Options, notices: &mut Vec<String>) -> Resul
 /// What a new session would send before its first prompt.
 pub fn opening(site: &Site) -> Result<Conversation, Failure> {
     let (options, model) = (Options::default(), site.providers.choose(site.settings.model.as_deref(), None).ok());
-    let tools = lathe_tools::all(
-        &site.context(site.workspace(), "none", false),
-        model.as_ref().is_some_and(|model| model.knows_apply_patch()),
-    );
+    let context = site.context("none");
+    let tools = lathe_tools::all(&context, model.as_ref().is_some_and(|model| model.knows_apply_patch()));
     let (toolbox, model) =
         (options.tools.apply(tools, &mut Vec::new())?, model.map(|model| model.to_string()).unwrap_or_default());
     let mut conversation = Conversation::default();
-    let prefix = toolbox.prefix(model, &SessionBriefing::new(site, &options, Vec::new()));
+    let prefix = toolbox.prefix(model, &SessionBriefing::new(site, &options, context.policy.clone(), Vec::new()));
     conversation.apply(Record::Prefix { reason: PrefixReason::SessionStarted, prefix });
     Ok(conversation)
 }

@@ -11,7 +11,7 @@ use lathe_workspace::{PageRange, resolve};
 const LARGEST_WINDOW_TOKENS: u64 = 2_000_000;
 
 pub struct PromptBuilder {
-    context: Arc<Context>,
+    pub(crate) context: Arc<Context>,
     model: String,
     window_tokens: u64,
 }
@@ -44,10 +44,20 @@ impl PromptBuilder {
         piped: Option<String>,
         notices: &mut Vec<String>,
     ) -> Result<Prompt, Failure> {
+        self.assemble(&words.clone().unwrap_or_default(), words.into_iter().chain(piped), notices)
+    }
+
+    /// `texts`, and then the files that are named in `typed`.
+    pub(crate) fn assemble(
+        &self,
+        typed: &str,
+        texts: impl Iterator<Item = String>,
+        notices: &mut Vec<String>,
+    ) -> Result<Prompt, Failure> {
         let mut prompt = Prompt::default();
         let workspace = &self.context.workspace;
         let mut attached = Vec::new();
-        for mention in mentions(words.as_deref().unwrap_or_default()) {
+        for mention in mentions(typed) {
             // A path can end a sentence.
             let spellings = [mention, mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '\'', '"'])];
             let paths =
@@ -60,10 +70,10 @@ impl PromptBuilder {
                 _ => {}
             }
         }
-        prompt.parts.extend(words.into_iter().chain(piped).map(Part::Text));
+        prompt.parts.extend(texts.map(Part::Text));
         for path in attached {
             self.context.note_secrets_in(&path);
-            let page = workspace.read(&path, PageRange::default(), self.context.takes_images);
+            let page = workspace.read(&path, PageRange::default(), self.context.takes_images());
             let page = page.map_err(|error| Failure::usage(format!("cannot attach @{error}")))?;
             let name = workspace.name(&path);
             prompt.parts.push(Part::Text(format!(

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use lathe_config::{Home, Layers, Project, Settings, Vault, user_home, variable};
-use lathe_policy::{Decision, Effect, Policy, Rules};
-use lathe_protocol::{ApprovalMode, BenchmarkProfile, Failure, SandboxChoice};
-use lathe_providers::{OTHER_SECRET_VARIABLES, Providers};
+use lathe_policy::{Decision, Effect, LivePolicy, Policy, Rules};
+use lathe_protocol::{ApprovalMode, BenchmarkProfile, Failure, Reasoning, SandboxChoice};
+use lathe_providers::{Model, OTHER_SECRET_VARIABLES, Providers};
 use lathe_shell::{Credentials, Grounds, Sandbox, Shell};
 use lathe_store::{Deleted, Store, session_folder};
 use lathe_tools::{Context, Safekeeping};
@@ -104,6 +104,8 @@ impl Site {
                 allow: settings.allow_commands.clone(),
                 disallow: settings.disallow_commands.clone(),
                 deny: settings.deny_commands.clone(),
+                allow_edits: settings.allow_edits.clone(),
+                permits: Vec::new(),
             },
             roots,
             home: user_home().map(|home| resolve(&home)),
@@ -132,7 +134,7 @@ impl Site {
     /// What the gate would say in a new session. Nothing is run or written.
     pub fn judge(&self, effect: &Effect) -> Decision {
         // A guard saves itself only into a session's folder, and this one has none.
-        let context = self.context(self.workspace(), "none", false);
+        let context = self.context("none");
         self.policy.decide(effect, &RealDisk { context, policy: self.policy.clone() })
     }
 
@@ -151,13 +153,11 @@ impl Site {
         scopes.try_for_each(|scope| forget_sessions(scope, sessions)).map_err(Failure::error)
     }
 
-    pub(crate) fn context(&self, workspace: Workspace, session_id: &str, takes_images: bool) -> Arc<Context> {
+    pub(crate) fn context(&self, session_id: &str) -> Arc<Context> {
         let Policy { roots, home, state_folder, .. } = self.policy.clone();
         let session_folder = session_folder(&state_folder, session_id);
         let is_passed = |name: &str| self.settings.pass_env.iter().any(|passed| passed == name);
-        let secret_variables = || self.providers.secret_variables();
-        let keys = secret_variables().filter_map(variable).chain(self.providers.vault.secrets().cloned());
-        let keys: Vec<_> = keys.filter(|key| key.len() >= SHORTEST_KEY).collect();
+        let (secret_variables, keys) = (|| self.providers.secret_variables(), self.provider_keys());
         let passed_keys: Vec<_> = self.settings.pass_env.iter().filter_map(|name| variable(name)).collect();
         let kept_keys: Vec<_> = keys.iter().filter(|key| !passed_keys.contains(key)).cloned().collect();
         let copies =
@@ -193,13 +193,24 @@ impl Site {
         };
         Arc::new(Context {
             recall: Box::new(recall),
-            workspace,
+            workspace: self.workspace(),
             shell,
             secrets: Secrets::new(keys, &roots, &state_folder),
             safekeeping: Mutex::new(Safekeeping::new(recorder, roots, settings_file, state_folder, session_folder)),
-            confinement: self.policy.confinement(),
-            takes_images,
+            policy: LivePolicy::new(self.policy.clone()),
+            takes_images: false.into(),
         })
+    }
+
+    pub(crate) fn provider_keys(&self) -> Vec<String> {
+        let keys =
+            self.providers.secret_variables().filter_map(variable).chain(self.providers.vault.secrets().cloned());
+        keys.filter(|key| key.len() >= SHORTEST_KEY).collect()
+    }
+
+    /// The flag goes over what is saved for the model, and that over what is saved for all.
+    pub fn reasoning_of(&self, model: &Model) -> Reasoning {
+        self.flags.reasoning.or(model.saved_reasoning()).or(self.settings.reasoning).unwrap_or_default()
     }
 
     fn credentials(&self, session_folder: Option<&Path>, provider_keys: Vec<String>) -> Credentials {

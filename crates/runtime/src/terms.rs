@@ -36,7 +36,7 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub fn of(site: &Site, options: &Options) -> Self {
+    pub fn of(site: &Site, options: &Options, reasoning: Reasoning) -> Self {
         let policy = &site.policy;
         Self {
             workspace: site.root().into(),
@@ -55,7 +55,7 @@ impl Terms {
             benchmark_profile: site.benchmark_profile,
             allow_read: site.flags.allow_read.clone(),
             pass_env: site.flags.pass_env.clone(),
-            reasoning: site.settings.reasoning,
+            reasoning: Some(reasoning),
             limits: options.limits,
             tools: options.tools.clone(),
             extra_instructions: options.extra_instructions.clone(),

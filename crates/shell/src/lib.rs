@@ -4,6 +4,7 @@ mod background;
 mod capture;
 mod descendants;
 mod digest;
+mod live;
 mod log;
 mod run;
 mod sandbox;

@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use crate::background::{BackgroundCommands, Source};
 use crate::capture::Capture;
 use crate::descendants::{self, Leader};
+use crate::live::{self, Live, Watcher};
 use crate::log::Log;
 use crate::spawn::Program;
 use crate::{Sandbox, watchdog};
@@ -61,6 +62,9 @@ pub struct Job<'a> {
     pub timeout: Duration,
     /// Leave it running, with no time limit.
     pub background: bool,
+    /// The user has typed it, so it gets all of their variables.
+    pub is_users: bool,
+    pub watcher: Option<Watcher<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,14 +114,14 @@ impl Shell {
     pub async fn run(&self, job: Job<'_>, cancel: &CancellationToken) -> io::Result<Ran> {
         let (leader, pipe) = self.spawn(&job)?;
         let group = leader.pid();
-        let mut output = Output::new(pipe, Log::new(&self.log_folder));
+        let mut output = Output::new(pipe, Log::new(&self.log_folder), job.watcher);
         let deadline = Instant::now() + if job.background { BACKGROUND_WAIT } else { job.timeout };
         let end = tokio::select! {
             biased;
             status = leader.wait() => End::from(status?),
             () = cancel.cancelled() => End::Cancelled,
             () = sleep_until(deadline) => if job.background { End::StillRunning } else { End::TimedOut },
-            never = async { output.read_to_end().await; std::future::pending().await } => never,
+            never = async { output.follow().await; std::future::pending().await } => never,
         };
         let stopped = matches!(end, End::Cancelled | End::TimedOut);
         if stopped {
@@ -127,6 +131,7 @@ impl Shell {
         if end != End::StillRunning {
             output.read_for(LAST_OUTPUT_WAIT).await;
         }
+        output.show(true);
         let left_running = !stopped && (!output.closed || descendants::group_lives(group));
         let Output { pipe, capture, closed: is_closed, .. } = output;
         let (output, log) = capture.finish(left_running);
@@ -154,7 +159,8 @@ impl Shell {
         let mut environment: BTreeMap<_, _> = std::env::vars_os().collect();
         environment.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
         let is_confined = job.confinement != Confinement::None;
-        for name in self.hidden_variables.iter().chain(self.hidden_when_confined.iter().filter(|_| is_confined)) {
+        let hidden = self.hidden_variables.iter().filter(|_| !job.is_users);
+        for name in hidden.chain(self.hidden_when_confined.iter().filter(|_| is_confined)) {
             environment.remove(name);
         }
         if !self.leaves_services {
@@ -169,16 +175,30 @@ impl Shell {
     }
 }
 
-struct Output {
+struct Output<'a> {
     pipe: Receiver,
     buffer: Vec<u8>,
     capture: Capture,
+    live: Option<(Live, Watcher<'a>)>,
     closed: bool,
 }
 
-impl Output {
-    fn new(pipe: Receiver, log: Log) -> Self {
-        Self { pipe, buffer: Vec::with_capacity(READ_BYTES), capture: Capture::new(log), closed: false }
+impl<'a> Output<'a> {
+    fn new(pipe: Receiver, log: Log, watcher: Option<Watcher<'a>>) -> Self {
+        let live = watcher.map(|watcher| (Live::default(), watcher));
+        Self { pipe, buffer: Vec::with_capacity(READ_BYTES), capture: Capture::new(log), live, closed: false }
+    }
+
+    async fn follow(&mut self) {
+        while self.live.is_some() && !self.closed {
+            self.read_for(live::INTERVAL).await;
+            self.show(false);
+        }
+        self.read_to_end().await;
+    }
+
+    fn show(&mut self, is_last: bool) {
+        self.live.iter_mut().for_each(|(live, watcher)| live.send(*watcher, is_last));
     }
 
     /// Loses nothing if it is dropped and called again.
@@ -186,7 +206,10 @@ impl Output {
         while !self.closed {
             self.buffer.clear();
             match self.pipe.read_buf(&mut self.buffer).await {
-                Ok(1..) => self.capture.push(&self.buffer),
+                Ok(1..) => {
+                    self.capture.push(&self.buffer);
+                    self.live.iter_mut().for_each(|(live, _)| live.push(&self.buffer));
+                }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Ok(0) | Err(_) => self.closed = true,
             }

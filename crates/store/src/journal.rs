@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use lathe_protocol::{Message, Part, Record};
+use lathe_protocol::{Message, Record, words_of};
 use rusqlite::{TransactionBehavior, params};
 
 use crate::lock::lock;
@@ -129,9 +129,9 @@ impl Journal {
 
 /// The first words of the first prompt.
 fn title(records: &[Record]) -> String {
-    let prompt = records.iter().find_map(|record| {
-        if let Record::Message(Message::User(parts)) = record { parts.iter().find_map(Part::as_text) } else { None }
-    });
+    let prompt = records
+        .iter()
+        .find_map(|record| if let Record::Message(Message::User(parts)) = record { words_of(parts) } else { None });
     let line = prompt
         .unwrap_or_default()
         .lines()
@@ -155,6 +155,8 @@ fn title(records: &[Record]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use lathe_protocol::Part;
+
     use super::*;
 
     #[test]

@@ -22,7 +22,7 @@ impl Stored<'_> {
         serde_json::from_slice(self.body).ok()
     }
 
-    pub(crate) fn starts_a_turn(&self) -> bool {
+    pub fn starts_a_turn(&self) -> bool {
         self.is("turnStarted") && matches!(self.record(), Some(Record::TurnStarted { resumes: false, .. }))
     }
 

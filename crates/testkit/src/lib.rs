@@ -9,6 +9,7 @@ mod request;
 mod run;
 mod server;
 mod terminal;
+mod tmux;
 
 use std::time::{Duration, Instant};
 
@@ -20,7 +21,8 @@ pub use reply::{Reply, calls, document, edits, fails, hangs_up, reads, runs, say
 pub use request::Request;
 pub use run::{Lathe, Run, Running};
 pub use server::{ScriptedModel, closed_url};
-pub use terminal::Terminal;
+pub use terminal::{Terminal, keys};
+pub use tmux::Tmux;
 
 /// A model for each of the three commonest wire formats.
 pub const MODELS: [&str; 3] = ["anthropic/claude-sonnet-5-6", "openai/gpt-6.2-sol", "compatible/local"];

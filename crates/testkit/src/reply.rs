@@ -15,6 +15,8 @@ pub struct Reply {
     pub tokens: Option<[u64; 3]>,
     /// Events exactly as they are to be sent.
     pub events: Vec<Value>,
+    /// The pause after each event, as a slow model makes.
+    pub pace: Option<std::time::Duration>,
     pub fault: Option<Fault>,
     pub before: Option<Box<dyn FnOnce() + Send>>,
 }

@@ -147,7 +147,14 @@ fn serve(mut stream: TcpStream, connection: usize, state: &Mutex<State>) -> io::
         }
         let response = respond(&reply, &request, serial);
         state.lock().unwrap().requests[serial].answered = Instant::now();
-        stream.write_all(&response)?;
+        let Some(pause) = reply.pace else {
+            stream.write_all(&response)?;
+            continue;
+        };
+        for event in String::from_utf8_lossy(&response).split_inclusive("\n\n") {
+            stream.write_all(event.as_bytes())?;
+            thread::sleep(pause);
+        }
     }
 }
 

@@ -31,7 +31,7 @@ struct Arguments {
     input: String,
 }
 
-type Step = Box<dyn FnOnce(&mut Changes<'_>, Reveal<'_>) -> Result<String, String> + Send>;
+type Step = Box<dyn Fn(&mut Changes<'_>, Reveal<'_>) -> Result<String, String> + Send + Sync>;
 
 impl Tool for ApplyPatch {
     fn spec(&self) -> ToolSpec {
@@ -57,10 +57,11 @@ impl Tool for ApplyPatch {
                     let path = touch(entry(&path));
                     steps.push(Box::new(move |changes, _| Ok(changes.delete(&path)?)));
                 }
-                FilePatch::Update { path, move_to, mut hunks } => {
+                FilePatch::Update { path, move_to, hunks } => {
                     if !hunks.is_empty() {
                         let path = touch(self.0.resolve(&path));
                         steps.push(Box::new(move |changes, reveal| {
+                            let mut hunks = hunks.clone();
                             for text in hunks
                                 .iter_mut()
                                 .flat_map(|hunk| [&mut hunk.old, &mut hunk.new].into_iter().chain(&mut hunk.anchors))
@@ -77,8 +78,8 @@ impl Tool for ApplyPatch {
                 }
             }
         }
-        Ok(self.0.change(paths, |changes, reveal| {
-            Ok(steps.into_iter().map(|step| step(changes, reveal)).collect::<Result<Vec<_>, _>>()?.join("\n"))
+        Ok(self.0.change(paths, move |changes, reveal| {
+            Ok(steps.iter().map(|step| step(changes, reveal)).collect::<Result<Vec<_>, _>>()?.join("\n"))
         }))
     }
 }

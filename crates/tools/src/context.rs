@@ -1,10 +1,11 @@
 //! What the tools of one session work on, and the steps that they share.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use lathe_agent::{Action, Grant, Outcome};
-use lathe_policy::{Confinement, Effect, is_env_file};
+use lathe_policy::{Confinement, Effect, LivePolicy, is_env_file};
 use lathe_protocol::Record;
 use lathe_shell::{Shell, any_alive};
 use lathe_workspace::{Changes, Secrets, Workspace, resolve, resolve_parent};
@@ -14,19 +15,24 @@ use crate::Safekeeping;
 /// Turns the placeholders in the model's text back into their secrets.
 pub type Reveal<'a> = &'a (dyn Fn(&str) -> Result<String, String> + Sync);
 
+type Stage = dyn Fn(&mut Changes<'_>, Reveal<'_>) -> Result<String, String> + Send + Sync;
+
 pub struct Context {
     pub workspace: Workspace,
     pub shell: Shell,
     pub secrets: Secrets,
     pub safekeeping: Mutex<Safekeeping>,
-    /// How commands are confined as a rule.
-    pub confinement: Confinement,
-    pub takes_images: bool,
+    pub policy: LivePolicy,
+    pub takes_images: AtomicBool,
     /// Reads the record with this number from the session's journal.
     pub recall: Box<dyn Fn(u64) -> Result<Option<Record>, String> + Send + Sync>,
 }
 
 impl Context {
+    pub fn takes_images(&self) -> bool {
+        self.takes_images.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// Where a path that the model wrote leads.
     pub(crate) fn resolve(&self, written: &str) -> PathBuf {
         let (path, own_logs) = (resolve(&self.workspace.locate(written)), &self.shell.log_folder);
@@ -60,10 +66,14 @@ impl Context {
     pub(crate) fn change(
         self: &Arc<Self>,
         paths: Vec<PathBuf>,
-        stage: impl FnOnce(&mut Changes<'_>, Reveal<'_>) -> Result<String, String> + Send + 'static,
+        stage: impl Fn(&mut Changes<'_>, Reveal<'_>) -> Result<String, String> + Send + Sync + 'static,
     ) -> Action {
-        let context = self.clone();
-        Action::new(Effect::Write(paths.clone()), async move |_| {
+        let (context, stage) = (self.clone(), Arc::new(stage));
+        let preview = {
+            let (context, paths, stage) = (context.clone(), paths.clone(), stage.clone());
+            move || context.preview(&paths, &*stage)
+        };
+        let action = Action::new(Effect::Write(paths.clone()), async move |grant| {
             let mut notices = context.safekeeping().before_write(&paths)?;
             let is_private = paths.iter().any(|path| context.is_env_file(path));
             let committed = context.as_judged(&paths, || {
@@ -72,12 +82,13 @@ impl Context {
                 let text = stage(&mut changes, &|text| {
                     context.secrets.reveal(text, &paths, &|name| _ = copied.set(name.to_owned()))
                 })?;
+                let diff = grant.watcher.is_some().then(|| context.secrets.mask(changes.diff()));
                 let seen = changes.commit()?;
                 let note = if seen.is_empty() { "\nThe content is the same as before." } else { "" };
                 let names = || Vec::from_iter(paths.iter().map(|path| context.workspace.name(path))).join(", ");
                 let notices =
                     Vec::from_iter(copied.get().map(|name| format!("wrote the real value of {name} into {}", names())));
-                Ok(with_notices(Outcome { seen, ..Outcome::text(text + note) }, notices))
+                Ok(with_notices(Outcome { seen, diff, ..Outcome::text(text + note) }, notices))
             });
             notices.extend(context.safekeeping().after_write(&paths));
             let mut outcome = committed.unwrap_or_else(Outcome::error);
@@ -86,7 +97,21 @@ impl Context {
                 outcome.text.replace_range(end.., " [The lines of a .env file are not shown.]");
             }
             Ok(with_notices(outcome, notices))
-        })
+        });
+        action.with_preview(Box::new(preview))
+    }
+
+    fn preview(&self, paths: &[PathBuf], stage: &Stage) -> Result<Option<String>, String> {
+        let staged = self.as_judged(paths, || {
+            let mut changes = self.workspace.changes();
+            stage(&mut changes, &|text| self.secrets.reveal(text, paths, &|_| {}))?;
+            Ok(Outcome { diff: Some(self.secrets.mask(changes.diff())), ..Outcome::default() })
+        });
+        match staged {
+            // Whether an edit fits a `.env` file must not be found out unasked.
+            Err(_) if paths.iter().any(|path| self.is_env_file(path)) => Ok(None),
+            staged => staged.map(|outcome| outcome.diff),
+        }
     }
 
     /// An action that reads `path` on another thread, and is abandoned if the turn is interrupted.
@@ -120,9 +145,9 @@ impl Context {
             ));
         }
         paths.iter().for_each(|path| self.note_secrets_in(path));
-        match self.confinement {
-            Confinement::Workspace { .. } | Confinement::Hardened if any_alive() => {
-                self.shell.sandbox.restrained(self.confinement, work).map_err(|error| error.to_string())?
+        match self.policy.now().confinement() {
+            confinement if confinement != Confinement::None && any_alive() => {
+                self.shell.sandbox.restrained(confinement, work).map_err(|error| error.to_string())?
             }
             _ => work(),
         }

@@ -49,10 +49,10 @@ impl Tool for EditFile {
         }
         let path = self.0.resolve(&path);
         Ok(self.0.change(vec![path.clone()], move |changes, reveal| {
-            let edit = |Replacement { old, new, all }| {
-                Ok(Edit { old: reveal(&old)?, new: reveal(&new)?, all: all.unwrap_or(false) })
+            let edit = |Replacement { old, new, all }: &Replacement| {
+                Ok(Edit { old: reveal(old)?, new: reveal(new)?, all: all.unwrap_or(false) })
             };
-            Ok(changes.edit(&path, &edits.into_iter().map(edit).collect::<Result<Vec<_>, String>>()?)?)
+            Ok(changes.edit(&path, &edits.iter().map(edit).collect::<Result<Vec<_>, String>>()?)?)
         }))
     }
 }

@@ -1,6 +1,7 @@
 //! The model's tools, a file each. A tool's description is a prompt: change it with the care of one.
 
 mod apply_patch;
+mod ask_user;
 mod context;
 mod delete_file;
 mod edit_file;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use lathe_agent::{Offer, Tool};
 
+pub use ask_user::AskUser;
 pub use context::Context;
 pub use safekeeping::Safekeeping;
 

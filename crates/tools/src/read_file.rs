@@ -46,7 +46,7 @@ impl Tool for ReadFile {
         }
         let path = self.0.resolve(&path);
         Ok(self.0.look(path.clone(), move |context, _| {
-            let page = context.workspace.read(&path, PageRange { offset, limit }, context.takes_images);
+            let page = context.workspace.read(&path, PageRange { offset, limit }, context.takes_images());
             let page = page.map_err(|error| error.to_string())?;
             Ok(Outcome { image: page.image, seen: page.version.into_iter().collect(), ..Outcome::text(page.text) })
         }))

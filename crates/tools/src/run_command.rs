@@ -2,16 +2,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lathe_agent::{Action, Outcome, Tool, parse_arguments};
-use lathe_policy::{Confinement, Effect};
+use lathe_policy::{Confinement, Decision, Effect, Verdict};
 use lathe_protocol::ToolSpec;
 use lathe_shell::{End, Job, LeftRunning, Ran};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use crate::context::{Context, with_notices};
 
 const DEFAULT_TIMEOUT_S: f64 = 120.0;
 const LONGEST_TIMEOUT_S: f64 = 600.0;
+const USERS_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 const DESCRIPTION: &str = "Run a bash command and get its output and exit code. Each call is a fresh shell in the \
     workspace, with no terminal and no input, so use non-interactive flags. Long output is digested: its start, its end \
@@ -75,8 +77,12 @@ impl Tool for RunCommand {
         let context = self.0.clone();
         Ok(Action::new(effect, async move |grant| {
             let (confinement, timeout) = (grant.decision.confinement, Duration::from_secs_f64(seconds));
-            let job =
-                Job { line: &line, folder: &folder, confinement, timeout, background: background.unwrap_or(false) };
+            let masked = |lines, open_line| {
+                let [lines, open_line] = [lines, open_line].map(|text| context.secrets.mask(text));
+                grant.watcher.iter().for_each(|watcher| watcher(lines.clone(), open_line.clone()));
+            };
+            let (background, watcher) = (background.unwrap_or(false), grant.watcher.as_ref().map(|_| &masked as _));
+            let job = Job { line: &line, folder: &folder, confinement, timeout, background, is_users: false, watcher };
             let mut notices = context.before_command(&grant).await?;
             let versions = &context.workspace.versions;
             let watch = (!grant.decision.only_reads).then(|| versions.before_command());
@@ -86,6 +92,30 @@ impl Tool for RunCommand {
             let ran = ran.map_err(|error| format!("The command could not be started: {error}."))?;
             Ok(with_notices(report(ran, seconds, confinement, context.shell.leaves_services), notices))
         }))
+    }
+}
+
+impl Context {
+    /// Runs a command that the user has typed: past the gate, the sandbox and undo. No turn may be running.
+    pub async fn run_for_user(
+        &self,
+        line: &str,
+        watcher: &(dyn Fn(String, String) + Sync),
+        cancel: &CancellationToken,
+    ) -> Outcome {
+        let (confinement, timeout, watcher) = (Confinement::None, USERS_TIMEOUT, Some(watcher));
+        let decision =
+            Decision { verdict: Verdict::Allow, reason: String::new(), confinement, only_reads: true, guarded: false };
+        let folder = self.workspace.root();
+        let mut notices = Vec::from_iter(self.safekeeping().before_command(&decision).ok().flatten());
+        let job = Job { line, folder, confinement, timeout, background: false, is_users: true, watcher };
+        let ran = self.shell.run(job, cancel).await;
+        notices.extend(self.safekeeping().after_command(&decision));
+        let outcome = match ran {
+            Ok(ran) => report(ran, timeout.as_secs_f64(), confinement, false),
+            Err(error) => Outcome::error(format!("[it could not be started: {error}]")),
+        };
+        Outcome { text: self.secrets.mask(outcome.text), notices, ..outcome }
     }
 }
 

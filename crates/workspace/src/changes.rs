@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use lathe_protocol::FileVersion;
 
 use crate::commit::{self, Staged};
+use crate::diff::unified;
 use crate::edit::{self, Applied, BOM, Edit, Hunk};
 use crate::versions::{Knowledge, Stamp};
 use crate::{EditError, FileError, MAX_EDITABLE_BYTES, Problem, Workspace};
@@ -68,6 +69,15 @@ impl Changes<'_> {
             staged.after.replace(content).map_or(Ok(()), |_| Err(Problem::Exists))
         })?;
         Ok(format!("Moved {} to {}.", self.workspace.name(from), self.workspace.name(to)))
+    }
+
+    /// What [`Self::commit`] would do, as a unified diff.
+    pub fn diff(&self) -> String {
+        let of_file = |Staged { path, before, after, .. }: &Staged| {
+            let before = before.as_ref().map(|(content, _)| &content[..]);
+            unified(&self.workspace.name(path), "", before, after.as_deref()).text
+        };
+        self.staged.iter().map(of_file).collect()
     }
 
     /// Returns each file that changed.

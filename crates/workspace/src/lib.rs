@@ -5,6 +5,7 @@
 
 mod changes;
 mod commit;
+mod diff;
 mod edit;
 pub mod git;
 mod guard;

@@ -12,6 +12,7 @@ mod summary;
 use lathe_protocol::{Checkpoint, Event, Failure, Message, Progress, Record};
 use lathe_providers::{Client, ProviderError};
 
+use crate::model_call::failure;
 use crate::turn::Turn;
 use policy::{Outlook, Relief, Shape};
 
@@ -43,12 +44,29 @@ impl<'a> Turn<'a> {
                     self.model()
                 )));
             }
-            Some(Relief::Compact(shape)) => match self.summarize(client, &shape).await? {
+            Some(Relief::Compact(shape)) => match self.summarize(client, &shape, "").await? {
                 Ok(summary) => Record::Compacted(self.checkpoint(&shape, summary)),
                 Err(error) => return Ok(Err(error)),
             },
         };
-        let is_compaction = matches!(record, Record::Compacted(_));
+        self.relieve(record).map(|()| Ok(true))
+    }
+
+    /// At the user's wish, between turns.
+    pub async fn compact_now(&mut self, focus: &str) -> Result<(), Failure> {
+        let nothing = || Failure::error("there is nothing to compact yet");
+        let client = self.connect().await?.map_err(failure)?;
+        let shape = policy::on_demand(&self.session.conversation, self.window()).ok_or_else(nothing)?;
+        let summary = self.summarize(client, &shape, focus).await?.map_err(failure)?;
+        if summary.is_empty() {
+            return Err(Failure::error("without a summary the conversation is left as it is; try again"));
+        }
+        self.relieve(Record::Compacted(self.checkpoint(&shape, summary)))
+    }
+
+    fn relieve(&mut self, record: Record) -> Result<(), Failure> {
+        let (tokens_before, is_compaction) =
+            (self.session.conversation.tokens(), matches!(record, Record::Compacted(_)));
         self.session.record(vec![record])?;
         let tokens_after = self.session.conversation.gauge.tokens();
         self.meter.shrink(tokens_before.saturating_sub(tokens_after));
@@ -61,14 +79,16 @@ impl<'a> Turn<'a> {
         } else {
             self.control.progress(Progress::ContextMasked { tokens_before, tokens_after });
         }
-        Ok(Ok(true))
+        self.show_gauge();
+        Ok(())
     }
 
     fn checkpoint(&self, shape: &Shape, summary: String) -> Checkpoint {
         let conversation = &self.session.conversation;
         let kept_from = conversation.entries.get(shape.kept).map_or(conversation.next, |entry| entry.number);
+        let policy = self.setup.policy.now();
         let surroundings = checkpoint::Surroundings {
-            workspace: &self.setup.policy.roots[0],
+            workspace: &policy.roots[0],
             running: self.setup.keeper.running(),
             changed: self.setup.keeper.changed_so_far(),
             answer_form: self.setup.answer_check.as_ref().map(|check| check.instruction()),

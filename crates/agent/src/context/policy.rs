@@ -62,6 +62,14 @@ pub fn relief(conversation: &Conversation, outlook: &Outlook) -> Option<Relief> 
     }
 }
 
+/// Only the last reply stays.
+pub fn on_demand(conversation: &Conversation, window: Option<u64>) -> Option<Shape> {
+    let room = room(&conversation.gauge, window);
+    let (kept, _) = starts(conversation, usize::MAX).next()?;
+    let has_history = conversation.messages[..kept].iter().any(|message| message.as_reply().is_some());
+    has_history.then_some(Shape { kept, longest: Some(longest_result(room)), room })
+}
+
 /// Masking makes the provider write the cache anew. Like renting against buying, it is done once carrying the old
 /// results has cost as much as that will, which keeps the two costs level and their sum near its least.
 fn to_save_money(conversation: &Conversation, outlook: &Outlook) -> Option<Relief> {

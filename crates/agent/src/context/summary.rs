@@ -24,6 +24,7 @@ impl<'a> Turn<'a> {
         &mut self,
         client: &'a Client,
         shape: &Shape,
+        focus: &str,
     ) -> Result<Result<String, ProviderError>, Failure> {
         let (conversation, most_bytes) = (&self.session.conversation, summary_bytes(shape.room));
         let earlier = shortened(&conversation.memory.summary, most_bytes);
@@ -42,10 +43,12 @@ impl<'a> Turn<'a> {
             .gauge
             .to_bytes(self.window().map_or(u64::MAX, |window| window / 2).min(MOST_TRANSCRIPT_TOKENS));
         let mut problem = String::new();
+        let wish = if focus.is_empty() { String::new() } else { format!(" The user asks of it: {focus}") };
         for _ in 0..=MOST_HALVINGS {
             let transcript = transcript(&self.session.conversation, shape.kept, &earlier, budget);
             budget = transcript.len() / 2;
-            let ask = format!("{transcript}\nWrite the summary now, in at most {} words.", (most_bytes / 10).min(600));
+            let ask =
+                format!("{transcript}\nWrite the summary now, in at most {} words.{wish}", (most_bytes / 10).min(600));
             let mut call = client.call(&Request {
                 system: INSTRUCTION,
                 messages: &[Message::User(vec![Part::Text(ask)])],

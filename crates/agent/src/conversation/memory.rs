@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lathe_protocol::{FileVersion, Message, Part, PlanItem, Record, Status, ToolCall, ToolResult, clip, is_note};
+use lathe_protocol::{FileVersion, Message, Part, PlanItem, Record, Status, ToolCall, ToolResult, clip};
 use serde::{Deserialize, Serialize};
 
 /// No checkpoint has room for more.
@@ -88,9 +88,9 @@ impl Memory {
                 self.changed_by_commands.truncate(MOST_NAMED);
             }
             Record::Message(Message::User(parts)) => {
-                let mut texts = parts.iter().filter_map(Part::as_text);
-                let Some(words) = texts.next().filter(|words| !is_note(words)) else { return };
-                let (words, attached) = (words.to_owned(), Vec::from_iter(texts).join("\n\n"));
+                let Some(words) = lathe_protocol::words_of(parts) else { return };
+                let others = parts.iter().filter_map(Part::as_text).filter(|text| !std::ptr::eq(*text, words));
+                let (words, attached) = (words.to_owned(), Vec::from_iter(others).join("\n\n"));
                 self.requests.push(Request {
                     number,
                     turn: self.turn,

@@ -119,6 +119,21 @@ impl Conversation {
         &self.run.models
     }
 
+    /// About how many the next request will have.
+    pub fn tokens(&self) -> u64 {
+        self.gauge.tokens()
+    }
+
+    pub(crate) fn request(&self) -> lathe_providers::Request<'_> {
+        lathe_providers::Request {
+            system: &self.system,
+            tools: self.prefix.as_ref().map_or(&[], |prefix| &prefix.tools),
+            messages: &self.messages,
+            prefix: Some(self.prefix_number),
+            ..Default::default()
+        }
+    }
+
     pub fn has_told(&self, topic: &str) -> bool {
         self.told.iter().any(|told| told.topic == topic)
     }

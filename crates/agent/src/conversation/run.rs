@@ -41,8 +41,9 @@ impl RunState {
             Record::ModelCall(call) => {
                 self.spent.cost_usd += call.cost_usd.unwrap_or(0.0);
                 self.spent.tokens = call.budget_used;
-                if call.error.is_none() && !call.is_summary {
-                    (self.spent.steps, self.is_mid_reply) = (self.spent.steps + 1, call.is_cut);
+                if !call.is_summary {
+                    self.spent.steps += u64::from(call.error.is_none());
+                    self.is_mid_reply = call.is_cut || (self.is_mid_reply && call.error.is_some());
                 }
             }
             // Whoever resumes a run that has reached a limit grants it as much again.

@@ -1,8 +1,8 @@
-//! A yes or no from the person at the terminal.
+//! A yes or no from the person at a terminal that lathe does not draw on.
 
 use std::io::{self, Write};
 
-use lathe_protocol::{ApprovalRequest, Operation};
+use lathe_protocol::{Answer, ApprovalRequest, Operation};
 use lathe_runtime::plain_text;
 use rustix::termios::{QueueSelector, tcflush};
 use tokio::sync::mpsc::UnboundedSender;
@@ -17,6 +17,8 @@ pub fn ask(request: &ApprovalRequest, operations: UnboundedSender<Operation>) {
     let _ = io::stderr().write_all(plain_text(&question).as_bytes());
     let call_id = request.call_id.clone();
     std::thread::spawn(move || {
-        operations.send(Operation::Answer { call_id, approved: input::is_yes(&input::read_line()) }).is_ok()
+        operations
+            .send(Operation::Answer { call_id, answer: Answer::new(input::is_yes(&input::read_line()), None) })
+            .is_ok()
     });
 }

@@ -9,6 +9,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use lathe_protocol::{Event, Exit, Failure, Operation, Progress, RunResult, SessionInfo, Status};
+use lathe_tui::Watch;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 pub use text::Text;
@@ -20,6 +21,8 @@ pub struct Printer {
     stdout: Option<JsonLines>,
     file: Option<JsonLines>,
     text: Text,
+    /// While it draws the run, the text is silent.
+    watch: Option<Watch>,
 }
 
 /// What else a run's events are for.
@@ -34,7 +37,12 @@ pub struct Duties {
 
 impl Printer {
     pub fn plain(json: bool) -> Self {
-        Self { stdout: json.then(|| JsonLines::new(io::stdout())), file: None, text: Text::new(json, false) }
+        Self {
+            stdout: json.then(|| JsonLines::new(io::stdout())),
+            file: None,
+            text: Text::new(json, false),
+            watch: None,
+        }
     }
 
     pub fn new(json: bool, json_file: Option<&Path>, verbose: bool) -> Result<Self, Failure> {
@@ -49,13 +57,21 @@ impl Printer {
         })
     }
 
+    pub fn drawing_on(self, watch: Option<Watch>) -> Self {
+        Self { watch, ..self }
+    }
+
     /// Reports a run that ended before its turn began, and returns its exit code.
     pub fn fail(mut self, failure: Failure) -> u8 {
         if failure.exit.status() == Status::Error {
             let _ = self.show(&Event::Progress(Progress::RunError { message: failure.message.clone() }));
         }
-        let code = failure.exit as u8;
-        let _ = self.show(&Event::Finished(Box::new(RunResult::ended_by(Some(failure)))));
+        self.end(RunResult::ended_by(Some(failure)))
+    }
+
+    pub fn end(mut self, result: RunResult) -> u8 {
+        let code = result.exit_code;
+        let _ = self.show(&Event::Finished(Box::new(result)));
         code
     }
 
@@ -87,7 +103,9 @@ impl Printer {
                 }
                 (Event::Finished(result), _) => code = Some(result.exit_code),
                 (_, Some(failure)) => drop(duties.operations.send(Operation::Interrupt(failure))),
-                (Event::Progress(Progress::ApprovalRequest(request)), None) if duties.asks_here => {
+                (Event::Progress(Progress::ApprovalRequest(request)), None)
+                    if duties.asks_here && self.watch.is_none() =>
+                {
                     approval::ask(&request, duties.operations.clone())
                 }
                 (_, None) => {}
@@ -99,6 +117,13 @@ impl Printer {
     /// One output that fails does not keep the event from the others.
     fn show(&mut self, event: &Event) -> io::Result<()> {
         let outcomes: Vec<_> = self.stdout.iter_mut().chain(&mut self.file).map(|stream| stream.show(event)).collect();
-        outcomes.into_iter().chain([self.text.show(event)]).collect()
+        self.watch.iter().for_each(|watch| watch.show(event.clone()));
+        if let Event::Finished(result) = event
+            && let Some(watch) = self.watch.take()
+        {
+            watch.finish();
+            self.text.follow_drawing(&result.summary);
+        }
+        outcomes.into_iter().chain(self.watch.is_none().then(|| self.text.show(event))).collect()
     }
 }

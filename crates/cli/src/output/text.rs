@@ -44,6 +44,12 @@ impl Text {
         (self.only_warnings, self.live) = (false, false);
     }
 
+    /// The run has been drawn, up to its answer.
+    pub fn follow_drawing(&mut self, answer: &str) {
+        answer.clone_into(&mut self.said);
+        self.mid_line = true;
+    }
+
     pub fn fall_silent(&mut self) {
         self.silent = true;
     }
@@ -55,6 +61,7 @@ impl Text {
             _ if self.only_warnings && !self.verbose => {}
             Event::Progress(progress) => return self.progress(progress),
             Event::ToolResult(result) => self.tool_result(result),
+            _ => {}
         }
         Ok(())
     }

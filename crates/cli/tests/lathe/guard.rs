@@ -130,11 +130,9 @@ fn a_person_can_approve_such_a_change() {
         runs("touch a"),
     ]);
     let mut terminal = Terminal::open(project.lathe(&model, &["-y", "work"]));
-    for question in
-        ["decides what runs later, outside the sandbox)? [y/N]", "with no sandbox (it would leave the sandbox)? [y/N]"]
-    {
-        wait_until(question, || terminal.screen().replace('\n', "").contains(question));
-        terminal.press("y\n");
+    for reason in ["decides what runs later, outside the sandbox", "it would leave the sandbox"] {
+        wait_until(reason, || terminal.screen().replace("\n ", "").contains(reason));
+        terminal.answer("Why it asks", "y");
     }
     assert_eq!(terminal.exit_code(), 0);
     assert_eq!(project.shell("cat .git/hooks/pre-commit; git config core.pager"), "by toolapproved\n");

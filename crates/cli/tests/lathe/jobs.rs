@@ -61,7 +61,7 @@ fn a_job_waits_for_its_answers_and_a_mistake_is_reported_before_it_leaves() {
     let id =
         project.lathe(&model, &["--background", "work"]).piping("piped words").run().exits(0).stdout.trim().to_owned();
     for (file, answer) in [("no", "--deny"), ("yes", "--approve")] {
-        wait_until("it asks", || project.ask(&["jobs", &id]).stdout.contains(&format!("path: {file}")));
+        wait_until("it asks", || project.ask(&["jobs", &id]).stdout.contains(&format!("b/{file}\nnew file")));
         assert_eq!(status(&project, &id), "waiting");
         project.ask(&["jobs", &id, "--approve=another"]).exits(1);
         project.ask(&["jobs", &id, answer]).exits(0);

@@ -22,6 +22,7 @@ mod providers;
 mod resume;
 mod sandbox;
 mod secrets;
+mod session;
 mod sessions;
 mod settings;
 mod setup;

@@ -2,8 +2,8 @@
 
 use clap::ArgAction;
 use lathe_config::{Home, Origin, Settings, SettingsFile, Vault, switch};
-use lathe_policy::{Effect, Verdict, check_rule, is_built_in};
-use lathe_protocol::{ApprovalMode, Failure, SandboxChoice};
+use lathe_policy::{Effect, Verdict, check_glob, check_rule, is_built_in};
+use lathe_protocol::{ApprovalMode, Failure, Permit, SandboxChoice};
 use lathe_providers::Providers;
 use lathe_runtime::{Site, SiteOptions};
 use serde_json::json;
@@ -13,6 +13,7 @@ use crate::Report;
 const ALLOW: &str = "allow_commands";
 const DISALLOW: &str = "disallow_commands";
 const DENY: &str = "deny_commands";
+const EDITS: &str = "allow_edits";
 const SITES: &str = "allow_sites";
 
 #[derive(Debug, clap::Subcommand)]
@@ -50,6 +51,11 @@ pub enum Change {
     DisallowCommand(Prefix),
     /// Refuse commands that start with these words, in every mode
     DenyCommand(Prefix),
+    /// Edit files that match this pattern without asking
+    AllowEdits {
+        /// Such as "src/**", or an absolute one for a single project
+        glob: String,
+    },
     /// Remove your rule with exactly these words, whichever kind it is
     RemoveRule(Prefix),
     /// Open this site's pages without asking
@@ -123,6 +129,19 @@ pub fn run(change: &Change, options: SiteOptions) -> Result<Report, Failure> {
     Ok(Report::saying(message, json!({"file": home.settings_file.to_string_lossy()})))
 }
 
+/// Saves what the user has answered to an approval, and says what that means.
+pub fn save_permit(permit: &Permit, options: &SiteOptions) -> Result<String, Failure> {
+    let changes = match permit {
+        Permit::Edits(glob) => vec![Change::AllowEdits { glob: glob.clone() }],
+        Permit::Commands(rules) => {
+            rules.iter().try_for_each(|rule| check_rule(rule)).map_err(Failure::usage)?;
+            rules.iter().map(|rule| Change::AllowCommand(Prefix { words: vec![rule.clone()] })).collect()
+        }
+        Permit::Line(_) => Vec::new(),
+    };
+    changes.iter().map(|change| Ok(run(change, options.clone())?.text)).collect()
+}
+
 /// What keeps a saved change from taking effect here.
 fn caveat(site: &Site, change: &Change) -> Option<String> {
     let key = match change {
@@ -158,6 +177,7 @@ fn apply(file: &mut SettingsFile, change: &Change, home: &Home) -> Result<String
             let set = file.set_typed(key, value)?;
             let rules = [&set.allow_commands, &set.disallow_commands, &set.deny_commands];
             rules.into_iter().flatten().try_for_each(|rule| check_rule(rule)).map_err(Failure::usage)?;
+            set.allow_edits.iter().try_for_each(|glob| check_glob(glob)).map_err(Failure::usage)?;
             set.allow_sites.iter().try_for_each(|site| host(site).map(drop)).map_err(Failure::usage)?;
             name_models_in_full(file, &set, home)?.unwrap_or_else(|| format!("{key} is saved."))
         }
@@ -186,6 +206,11 @@ fn apply(file: &mut SettingsFile, change: &Change, home: &Home) -> Result<String
             let lifted = if was_denied { "is no longer denied, and " } else { "" };
             format!("`{rule}` {lifted}runs without asking.")
         }
+        Change::AllowEdits { glob } => {
+            check_glob(glob).map_err(Failure::usage)?;
+            file.add(EDITS, glob);
+            format!("Files that match {glob} are edited without asking.")
+        }
         Change::DisallowCommand(prefix) => {
             let rule = prefix.rule()?;
             // A shorter rule, or the built-in list, may cover it too.
@@ -203,8 +228,9 @@ fn apply(file: &mut SettingsFile, change: &Change, home: &Home) -> Result<String
             format!("`{rule}` is refused in every mode.")
         }
         Change::RemoveRule(prefix) => {
-            let rule = prefix.rule()?;
-            if ![ALLOW, DISALLOW, DENY].map(|list| file.remove(list, &rule)).contains(&true) {
+            let is_for_edits = file.remove(EDITS, &prefix.words.join(" "));
+            let rule = if is_for_edits { prefix.words.join(" ") } else { prefix.rule()? };
+            if !is_for_edits && ![ALLOW, DISALLOW, DENY].map(|list| file.remove(list, &rule)).contains(&true) {
                 return Err(Failure::error(format!("you have no rule `{rule}`; `lathe config show` lists the rules")));
             }
             format!("The rule `{rule}` is removed.")

@@ -7,7 +7,8 @@ use lathe_config::Settings;
 use lathe_protocol::{ApprovalMode, Failure};
 use lathe_runtime::{Site, SiteOptions};
 
-pub use show::mode;
+pub use change::save_permit;
+pub use show::{MODES, mode};
 
 use crate::{Report, doctor, models};
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::Report;
 use crate::report::columns;
 
-const MODES: &[(ApprovalMode, &str)] = &[
+pub const MODES: [(ApprovalMode, &str); 7] = [
     (ApprovalMode::Plan, "changes nothing, and ends in a plan"),
     (ApprovalMode::ReadOnly, "changes nothing"),
     (ApprovalMode::Interactive, "asks before edits, and before commands that are not on the allow-list"),

@@ -14,10 +14,11 @@ use serde_json::{Value, json};
 
 use crate::cost::{dollars, known_cost};
 use crate::report::{columns, local_time, one_line};
-use crate::{Report, User};
+use crate::{Choice, Report, User};
 
 /// A shorter one could be a count or a row's number.
 const SHORTEST_ID_TO_DELETE: usize = 4;
+const MOST_TO_PICK_FROM: u32 = 500;
 const LONGEST_TITLE: usize = 200;
 
 #[derive(Debug, clap::Args)]
@@ -95,7 +96,7 @@ pub fn run(site: &Site, Arguments { action, all, limit }: Arguments, user: &mut 
         Action::Search { words } => search::run(&store, folder, &words, limit),
         Action::Export(arguments) => export::run(&store, &find(arguments.id.as_deref())?, &arguments, user),
         Action::Rename { id, title } => rename(&store, &find(Some(&id))?, &title.join(" ")),
-        Action::Fork(arguments) => fork(site, &arguments),
+        Action::Fork(arguments) => fork(site, &arguments, user),
         Action::Delete { ids } => {
             let mut sessions = Vec::<Session>::new();
             for id in ids.iter().map(|id| id.trim().to_lowercase()) {
@@ -124,7 +125,7 @@ pub fn run(site: &Site, Arguments { action, all, limit }: Arguments, user: &mut 
     }
 }
 
-fn totals(session: &Session) -> Totals {
+pub fn totals(session: &Session) -> Totals {
     Totals { cost_usd: session.cost_usd, unpriced: session.unpriced, ..Totals::default() }
 }
 
@@ -183,14 +184,42 @@ fn rename(store: &Store, session: &Session, typed: &str) -> Result<Report, Failu
     ))
 }
 
-pub fn fork(site: &Site, Fork { id, last, at }: &Fork) -> Result<Report, Failure> {
-    if id.is_none() && !last {
-        return Err(Failure::usage(
-            "name the session: `lathe fork --last`, or `lathe fork ID` with an id from `lathe history`",
+pub fn choice(session: &Session) -> Choice {
+    let Session { id, title, turns, status, used_at, parent, .. } = session;
+    let state = if status == "ok" { String::new() } else { format!(" · {status}") };
+    let (kind, plural) = (if parent.is_some() { " · fork" } else { "" }, if *turns == 1 { "" } else { "s" });
+    Choice::new(title, format!("{} · {turns} turn{plural}{state}{kind} · {id:.8}", local_time(*used_at)))
+}
+
+/// Among this folder's sessions, but for `own`.
+pub fn pick(
+    store: &Store,
+    site: &Site,
+    own: Option<&str>,
+    question: &str,
+    user: &mut dyn User,
+) -> Result<Option<Session>, Failure> {
+    let mut sessions = store.sessions(Some(site.root()), MOST_TO_PICK_FROM).map_err(Failure::error)?;
+    sessions.retain(|session| Some(&*session.id) != own);
+    if sessions.is_empty() {
+        return Err(Failure::error(
+            "there is no earlier session in this folder; `lathe history --all` lists other folders'",
         ));
     }
+    Ok(user.pick(question, &Vec::from_iter(sessions.iter().map(choice)), 0).map(|at| sessions.swap_remove(at)))
+}
+
+pub fn fork(site: &Site, Fork { id, last, at }: &Fork, user: &mut dyn User) -> Result<Report, Failure> {
     let mut store = open(site)?;
-    let parent = find_session(&store, site.root(), id.as_deref())?;
+    let parent = match id.is_some() || *last {
+        true => Some(find_session(&store, site.root(), id.as_deref())?),
+        false => {
+            user.is_present().then(|| pick(&store, site, None, "Copy which session?", user)).transpose()?.flatten()
+        }
+    };
+    let parent = parent.ok_or_else(|| {
+        Failure::usage("name the session: `lathe fork --last`, or `lathe fork ID` with an id from `lathe history`")
+    })?;
     if at.is_some_and(|turn| !(1..=parent.turns).contains(&turn)) {
         return Err(Failure::usage(format!(
             "--at: that session has the turns 1 to {}; `lathe history show {:.8}` shows them",

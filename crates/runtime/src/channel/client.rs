@@ -39,6 +39,11 @@ impl Connection {
         connection.answer.error.clone().map_or(Ok(connection), |error| Err(Failure::error(error)))
     }
 
+    /// Shutting this down ends [`Self::lines`].
+    pub fn stream(&self) -> io::Result<UnixStream> {
+        self.reader.get_ref().try_clone()
+    }
+
     /// After [`Ask::Follow`], until the run ends.
     pub fn lines(self) -> impl Iterator<Item = Line> {
         self.reader.lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok())

@@ -128,12 +128,12 @@ impl Relay {
             Ask::Input(Input::Prompt { text } | Input::Message { text }) if text.trim().is_empty() => {
                 return Err("the message is empty");
             }
-            Ask::Input(Input::Prompt { text } | Input::Message { text }) => Operation::Message(text),
-            Ask::Input(Input::Answer { call_id, approved }) => {
+            Ask::Input(Input::Prompt { text } | Input::Message { text }) => Operation::Message(text.into()),
+            Ask::Input(Input::Answer { call_id, approved, reason }) => {
                 self.approval
                     .take_if(|request| request.call_id == call_id)
                     .ok_or("the run is not waiting for that answer")?;
-                Operation::Answer { call_id, approved }
+                Operation::Answer { call_id, answer: lathe_protocol::Answer::new(approved, reason) }
             }
         };
         operations.send(operation).map_err(|_| "the run has just ended")

@@ -23,8 +23,6 @@ const MAX_ENV_FILE_BYTES: u64 = 1 << 20;
 const SHORTEST: usize = 8;
 
 pub struct Secrets {
-    /// These go back only into a file that has them already.
-    provider_keys: Vec<String>,
     key_file: PathBuf,
     key: OnceLock<[u8; 32]>,
     known: Mutex<Known>,
@@ -32,6 +30,8 @@ pub struct Secrets {
 
 #[derive(Default)]
 struct Known {
+    /// These go back only into a file that has them already.
+    provider_keys: Vec<String>,
     env_files: Vec<(PathBuf, Option<Stamp>)>,
     values: BTreeSet<String>,
     finder: Option<AhoCorasick>,
@@ -41,8 +41,14 @@ struct Known {
 impl Secrets {
     pub fn new(provider_keys: Vec<String>, roots: &[PathBuf], state_folder: &Path) -> Self {
         let env_files = roots.iter().flat_map(|root| ENV_FILES.iter().map(|name| (root.join(name), None))).collect();
-        let known = Mutex::new(Known { env_files, ..Known::default() });
-        Self { provider_keys, key_file: state_folder.join("mask-key"), key: OnceLock::new(), known }
+        let known = Mutex::new(Known { provider_keys, env_files, ..Known::default() });
+        Self { key_file: state_folder.join("mask-key"), key: OnceLock::new(), known }
+    }
+
+    pub fn add_provider_keys(&self, keys: Vec<String>) {
+        let mut known = self.known();
+        known.provider_keys.extend(keys);
+        known.finder = None;
     }
 
     /// Takes in the values of a `.env` that is not at a root.
@@ -96,7 +102,7 @@ impl Secrets {
             let written = &text[place.clone()];
             let value = match known.by_placeholder.get(written) {
                 _ if literal.contains(written) => written,
-                Some(value) if self.provider_keys.iter().any(|key| value.contains(key) && !present.contains(key)) => {
+                Some(value) if known.provider_keys.iter().any(|key| value.contains(key) && !present.contains(key)) => {
                     return Err(format!(
                         "{written} is a provider's key, which lathe copies into no file. Nothing was changed."
                     ));
@@ -125,7 +131,7 @@ impl Secrets {
         let known = &mut *guard;
         let mut variables = Vec::new();
         if known.finder.is_none() {
-            known.values.extend(self.provider_keys.iter().filter(|key| key.len() >= SHORTEST).cloned());
+            known.values.extend(known.provider_keys.iter().filter(|key| key.len() >= SHORTEST).cloned());
             variables.extend(
                 std::env::vars_os()
                     .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))),

@@ -26,7 +26,6 @@ use lathe_store::{BlobId, StoreError};
 use serde::{Deserialize, Serialize};
 
 pub use collect::forget_sessions;
-pub use diff::FileDiff;
 pub use history::{History, Plan, Skip, SkipReason, Step};
 pub use ignores::is_generated;
 pub use lathe_store::ArchivedTurn;

@@ -1,0 +1,167 @@
+//! A draft's way to the model: at once, at the turn's next step, or from the queue.
+
+use std::time::Instant;
+
+use lathe_commands::slash;
+use lathe_protocol::{ApprovalMode, Exit, Failure, Operation};
+use lathe_runtime::host::Order;
+
+use super::{App, Work};
+use crate::edit::draft::Draft;
+
+impl App {
+    pub(super) fn order(&mut self, order: Order) {
+        (self.orders)(order);
+    }
+
+    pub(super) fn operate(&mut self, operation: Operation) {
+        self.order(Order::Operate(operation));
+    }
+
+    pub(super) fn begin(&mut self, work: Work) {
+        if work == Work::Aside || !self.is_doing(work) {
+            self.work.push((work, Instant::now()));
+        }
+    }
+
+    pub(super) fn end(&mut self, ended: Work) -> Option<Instant> {
+        self.work.iter().position(|(work, _)| *work == ended).map(|at| self.work.remove(at).1)
+    }
+
+    pub(super) fn is_doing(&self, wanted: Work) -> bool {
+        self.work.iter().any(|(work, _)| *work == wanted)
+    }
+
+    pub(super) fn open_session(&mut self, id: Option<String>) {
+        self.begin(Work::Opening);
+        self.order(Order::Open(id));
+    }
+
+    pub(super) fn set_mode(&mut self, mode: ApprovalMode) {
+        self.session.iter_mut().for_each(|session| session.policy.mode = mode);
+        self.note_mode(mode);
+        self.operate(Operation::SetMode(mode));
+    }
+
+    pub(super) fn note_mode(&mut self, mode: ApprovalMode) {
+        if !matches!(mode, ApprovalMode::Interactive | ApprovalMode::AutoEdit | ApprovalMode::Plan) {
+            self.free_mode = Some(mode);
+        }
+    }
+
+    pub(super) fn submit(&mut self, waits_for_turn: bool) {
+        if self.composer.text().trim().is_empty() {
+            return;
+        }
+        let mut draft = self.composer.take_draft();
+        draft.text = draft.text.trim_end().trim_start_matches([' ', '\n']).into();
+        if ["exit", "quit"].contains(&&*draft.text.to_lowercase()) {
+            draft.text = "/exit".into();
+        }
+        let is_message = !draft.text.starts_with('!') && slash::split(&draft.text).is_none();
+        let is_now = if is_message {
+            self.is_doing(Work::Turn)
+        } else {
+            slash::is_immediate(&draft.text) && !self.is_doing(Work::Opening)
+        };
+        if is_now && !waits_for_turn {
+            self.send(draft)
+        } else {
+            self.queue.push_back(draft)
+        }
+        self.send_next();
+    }
+
+    pub(super) fn send_next(&mut self) {
+        if self.is_idle()
+            && self.dialogs.is_empty()
+            && self.exit.is_none()
+            && let Some(draft) = self.queue.pop_front()
+        {
+            self.send(draft);
+        }
+    }
+
+    fn send(&mut self, draft: Draft) {
+        let words = draft.words();
+        if let Some(line) = words.strip_prefix('!').filter(|line| !line.trim().is_empty() && self.session.is_some()) {
+            self.echo(&draft.text);
+            self.begin(Work::Shell);
+            self.order(Order::Shell(line.trim().into()));
+        } else if slash::split(&draft.text).is_some() {
+            let shown = if draft.text.starts_with("/keys add ") {
+                draft.text.splitn(4, ' ').take(3).collect::<Vec<_>>().join(" ")
+            } else {
+                draft.text
+            };
+            self.echo(&shown);
+            self.run_command(words);
+        } else if self.session.is_none() {
+            self.composer.put_back(draft);
+            self.run_command("/setup".into());
+        } else {
+            self.say(draft);
+        }
+    }
+
+    /// In plain mode the terminal has shown it already.
+    pub(super) fn echo(&mut self, text: &str) {
+        if !self.screen.palette.is_plain() {
+            self.transcript.prompt(text);
+        }
+    }
+
+    pub(super) fn say(&mut self, draft: Draft) {
+        self.order(Order::Say { words: draft.words(), typed: draft.typed() });
+        self.sent.push(draft);
+        self.begin(Work::Turn);
+    }
+
+    /// The draft that these words were sent from.
+    pub(super) fn take_sent(&mut self, words: &str) -> Option<Draft> {
+        self.sent.iter().position(|draft| draft.words() == words).map(|at| self.sent.remove(at))
+    }
+
+    /// Brings back, for editing, the last queued draft or else those that wait for the next step.
+    pub(super) fn take_back_waiting(&mut self) -> bool {
+        match self.queue.pop_back() {
+            Some(draft) => self.composer.put_back(draft),
+            None if self.sent.is_empty() || self.is_attached => return false,
+            None => self.operate(Operation::Withdraw),
+        }
+        true
+    }
+
+    /// What was to follow a turn that has gone wrong may no longer be wanted.
+    pub(super) fn unqueue(&mut self) {
+        while let Some(draft) = self.queue.pop_back() {
+            self.give_back(draft);
+        }
+    }
+
+    pub(super) fn give_back(&mut self, draft: Draft) {
+        match self.screen.palette.is_plain() {
+            true => self.transcript.note(&format!("Not sent: {}", draft.text)),
+            false => self.composer.put_back(draft),
+        }
+    }
+
+    /// The latest work alone, if it runs beside a turn.
+    pub(super) fn interrupt(&mut self) {
+        match self.work.last().map(|(work, _)| *work) {
+            Some(Work::Command(number)) => {
+                self.end(Work::Command(number));
+                self.finish_command(Err(Failure::new(Exit::Signal, "cancelled")));
+            }
+            Some(Work::Aside | Work::Shell) => self.order(Order::StopSideWork),
+            _ if self.is_attached => self.order(Order::Detach),
+            _ => {
+                self.operate(Operation::Withdraw);
+                self.operate(Operation::Interrupt(Failure::new(Exit::Signal, "interrupted")));
+            }
+        }
+        if !self.is_doing(Work::Aside) {
+            self.unqueue();
+        }
+    }
+}
