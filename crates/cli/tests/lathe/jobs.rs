@@ -158,7 +158,7 @@ fn a_program_drives_several_turns_over_stdin() {
 fn the_model_waits_for_a_line_and_for_an_exit_without_polling() {
     let project = project(&[]);
     let wait = |arguments| calls("wait_command", arguments);
-    let build = "sleep 0.5; echo r; sleep 0.1; printf '\\e[1m[ready]\\e[0m on (port 80)\\n'; until [ -e go ]; do sleep 0.01; done; echo built > out; seq 20000; echo 'error: no'; exit 3";
+    let build = "sleep 0.5; echo r; sleep 0.1; printf '\\e[1m[ready]\\e[0m on (port 80)\\n'; until [ -e go ]; do sleep 0.01; done; sleep 0.3; echo built > out; seq 20000; echo 'error: no'; exit 3";
     let script = [
         starts(build),
         wait(json!({"until": "[ready] on (port"})),
