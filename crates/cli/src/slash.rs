@@ -23,8 +23,12 @@ pub fn run(line: &str, arguments: Arguments) -> u8 {
         let Done { report, intent } = slash::run(line, &situation, &mut console)?;
         let in_a_session = |instead: &str| Err(Failure::usage(format!("that works only inside a session; {instead}")));
         match intent {
-            None | Some(Intent::ReasoningSaved | Intent::Exit | Intent::Open { id: Some(_), .. }) => Ok(report),
-            Some(Intent::Open { id: None, .. } | Intent::Attach(_)) => in_a_session("a run without -c is a new one"),
+            None | Some(Intent::Reload | Intent::ReasoningSaved | Intent::Exit | Intent::Open { id: Some(_), .. }) => {
+                Ok(report)
+            }
+            Some(Intent::Open { id: None, .. } | Intent::Attach(_) | Intent::Stop(_)) => {
+                in_a_session("a run without -c is a new one")
+            }
             Some(Intent::SetModel(_)) => in_a_session("use -m, or `lathe config set-model`"),
             Some(Intent::SetMode(_)) => in_a_session("use --approval-mode, or `lathe mode`"),
             Some(Intent::Copy(text)) => Ok(Report::saying(text, json!({}))),

@@ -11,6 +11,7 @@ use lathe_store::{Spending, Store, Totals, today};
 use serde_json::{Value, json};
 
 use crate::Report;
+use crate::report::figures;
 
 const DAY_S: i64 = 24 * 3600;
 const DAYS_DRAWN: usize = 31;
@@ -157,21 +158,20 @@ fn report(rows: &[Spending], since: Option<i64>) -> Report {
         return Report::new(format!("There have been no such model calls{period}.\n"), json);
     }
 
-    let width = models.keys().map(|model| model.chars().count()).max().unwrap_or(0).max(5);
-    let mut text = format!(
-        "Model calls{period}\n\n{:width$}  {:>7} {:>13} {:>6} {:>11} {:>14}\n",
-        "model", "calls", "input", "cached", "output", "cost"
-    );
-    for (model, totals) in models.into_iter().chain([("total", all)]) {
-        let (Totals { calls, usage, .. }, cached) = (totals, hit_rate(&totals) * 100.0);
-        let _ = writeln!(
-            text,
-            "{model:width$}  {calls:>7} {:>13} {cached:>5.0}% {:>11} {:>14}",
-            usage.prompt(),
-            usage.output,
-            dollars(&totals)
-        );
-    }
+    let row = |(model, totals): (&str, Totals)| {
+        let (usage, cached) = (totals.usage, format!("{:.0}%", hit_rate(&totals) * 100.0));
+        [
+            model.into(),
+            totals.calls.to_string(),
+            usage.prompt().to_string(),
+            cached,
+            usage.output.to_string(),
+            dollars(&totals),
+        ]
+    };
+    let headings = ["model", "calls", "input", "cached", "output", "cost"].map(String::from);
+    let table = [headings].into_iter().chain(models.into_iter().chain([("total", all)]).map(row));
+    let mut text = format!("Model calls{period}\n\n{}", figures(table));
     text.push('\n');
     let drawn = || days.iter().skip(days.len().saturating_sub(DAYS_DRAWN));
     let dearest = drawn().map(|(_, totals)| totals.cost_usd).fold(f64::MIN_POSITIVE, f64::max);

@@ -206,13 +206,17 @@ impl Command {
     }
 }
 
+fn may_be_a_key(word: &str) -> bool {
+    word.len() > 16
+}
+
 /// What the parser has to say about `words`: the help that was asked for, or else a mistake.
 pub fn help_or_failure(error: &clap::Error, words: &[&str]) -> Result<String, Failure> {
     if !error.use_stderr() {
         return Ok(error.to_string());
     }
     // The parser repeats the word that it cannot place, which here may be a key.
-    let after_keys = words.iter().skip_while(|word| **word != "keys").filter(|word| word.len() > 16);
+    let after_keys = words.iter().skip_while(|word| **word != "keys").filter(|word| may_be_a_key(word));
     let message = after_keys.fold(error.to_string(), |message, word| message.replace(word, "[hidden]"));
     Err(Failure::usage(message.trim_start_matches("error: ").trim_end()))
 }

@@ -34,11 +34,22 @@ impl Report {
 
 /// Each row on a line, with its cells lined up on the left.
 pub fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    table(rows, N)
+}
+
+/// The same, with all cells but the first lined up on the right.
+pub fn figures<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    table(rows, 1)
+}
+
+fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>, on_the_left: usize) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
-    let line =
-        |row: &[String; N]| String::from_iter(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")));
+    let cell = |(at, (cell, width)): (usize, (&String, usize))| {
+        if at < on_the_left { format!("{cell:width$}  ") } else { format!("{cell:>width$}  ") }
+    };
+    let line = |row: &[String; N]| String::from_iter(row.iter().zip(widths).enumerate().map(cell));
     rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect()
 }
 

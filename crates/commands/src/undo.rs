@@ -39,6 +39,9 @@ pub struct Manner {
     /// Also restore files that would be skipped, keeping each as it is now in NAME.before-undo
     #[arg(long)]
     force: bool,
+    /// The user is counting a session's turns, so the workspace's numbers would mislead.
+    #[arg(skip)]
+    hides_numbers: bool,
 }
 
 fn only_redo(word: &str) -> Result<String, &'static str> {
@@ -63,7 +66,8 @@ pub fn undo(site: &Site, arguments: &Arguments, user: &mut dyn User) -> Result<R
 /// `turns` are given the newest first.
 pub fn take_back(site: &Site, turns: Vec<ArchivedTurn>, user: &mut dyn User) -> Result<Report, Failure> {
     let history = site.history()?.ok_or_else(|| Failure::error("there is nothing to undo"))?;
-    carry_out(history, turns, false, &Manner::default(), &site.workspace(), user).map_err(Failure::error)
+    carry_out(history, turns, false, &Manner { hides_numbers: true, ..Manner::default() }, &site.workspace(), user)
+        .map_err(Failure::error)
 }
 
 pub fn redo(site: &Site, manner: &Manner, user: &mut dyn User) -> Result<Report, Failure> {
@@ -83,7 +87,7 @@ fn carry_out(
     user: &mut dyn User,
 ) -> Result<Report, UndoError> {
     let mut plan = history.plan(turns, is_redo, manner.force)?;
-    let (mut text, foreseen) = (describe(&plan, &history, workspace)?, plan.skipped.len());
+    let (mut text, foreseen) = (describe(&plan, &history, manner, workspace)?, plan.skipped.len());
     let has_work = !plan.steps.is_empty() || !plan.moves.is_empty();
     if plan.turns.is_empty() && !has_work {
         return Err(UndoError::Nothing("those turns are undone already".into()));
@@ -115,9 +119,13 @@ fn carry_out(
     Ok(Report::new(text, json))
 }
 
-fn describe(plan: &Plan, history: &History, workspace: &Workspace) -> Result<String, UndoError> {
+fn describe(plan: &Plan, history: &History, manner: &Manner, workspace: &Workspace) -> Result<String, UndoError> {
     let what = if plan.is_redo { "Redo" } else { "Undo" };
-    let mut text: String = plan.turns.iter().map(|turn| format!("{what} turn {}\n", turn_line(turn))).collect();
+    let heading = |turn: &ArchivedTurn| match manner.hides_numbers {
+        true => format!("{what}: {:.70}\n", one_line(&turn.prompt)),
+        false => format!("{what} turn {}\n", turn_line(turn)),
+    };
+    let mut text: String = plan.turns.iter().map(heading).collect();
     for step in &plan.steps {
         let slash = if step.is_of_a_file() { "" } else { "/" };
         let kept =

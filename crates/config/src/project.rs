@@ -18,11 +18,13 @@ const TRUST_FOLDER: &str = "trusted";
 const COMMANDS_FILE: &str = ".agentcommands.json";
 const SETTINGS_FILE: &str = ".lathe/config.toml";
 
+#[derive(Clone)]
 pub struct Project {
     /// The repository's root or the workspace, and then each folder down to the workspace that has settings.
     folders: Vec<Folder>,
 }
 
+#[derive(Clone)]
 struct Folder {
     path: PathBuf,
     files: Vec<ProjectFile>,
@@ -30,6 +32,7 @@ struct Folder {
     approved: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct ProjectFile {
     pub path: PathBuf,
     pub text: String,

@@ -13,6 +13,9 @@ use crate::{Disk, Effect, Policy, Verdict};
 
 /// After these, the next word is the program that runs.
 const LAUNCHERS: &[&str] = &["run", "exec", "-m", "npx", "uvx", "bunx"];
+/// A rule that ends with one of these would allow any program.
+const INTERPRETERS: &str =
+    "sh bash dash zsh fish python node deno bun ruby perl php lua awk env xargs sudo eval exec run npx uvx bunx";
 
 /// The policy of a running session, which the user can change between any two calls.
 #[derive(Clone)]
@@ -81,7 +84,7 @@ impl Policy {
     }
 }
 
-/// The program and its subcommand, or else all of its words. `None` if one of them would have to be quoted.
+/// The program and its subcommand, or else all of its words. `None` if no rule would be both plain and narrow.
 fn rule_for(command: Command<'_>) -> Option<String> {
     let words = Vec::from_iter(command.0.iter().map(|word| &*word.text));
     let named = 1 + words.iter().skip(1).take_while(|word| LAUNCHERS.contains(word)).count();
@@ -89,10 +92,34 @@ fn rule_for(command: Command<'_>) -> Option<String> {
     let words = if ends_the_name { &words[..=named] } else { &words[..] };
     let is_plain =
         |word: &&str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@+,".contains(c));
-    words.iter().all(is_plain).then(|| words.join(" "))
+    let last = words.iter().rfind(|word| !word.starts_with('-'))?.rsplit('/').next()?;
+    let name = last.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    (words.iter().all(is_plain) && INTERPRETERS.split(' ').all(|interpreter| interpreter != name))
+        .then(|| words.join(" "))
 }
 
 /// Says what is wrong with a pattern for `allow_edits`.
 pub fn check_glob(glob: &str) -> Result<(), String> {
     globset::Glob::new(glob).map(drop).map_err(|error| format!("{error}; write a pattern such as \"src/**\""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_proposed_rule_names_one_job_and_never_a_whole_interpreter() {
+        for (line, rule) in [
+            ("npm run lint -- --fix", Some("npm run lint")),
+            ("python3 -m http.server 80", Some("python3 -m http.server")),
+            ("python3 tools/gen.py a", Some("python3 tools/gen.py")),
+            ("git -C other fetch", Some("git -C other fetch")),
+            ("python3 -c 'print(1)'", None),
+            ("/usr/bin/python3.12 -u -", None),
+            ("uv run python x.py", None),
+            ("bash", None),
+        ] {
+            assert_eq!(Script::parse(line, None).each().next().and_then(rule_for).as_deref(), rule, "{line}");
+        }
+    }
 }

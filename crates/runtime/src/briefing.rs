@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use lathe_agent::{Briefing, Conversation};
 use lathe_policy::LivePolicy;
 use lathe_protocol::{ApprovalMode, Brief};
-use lathe_store::{Session, session_folder};
+use lathe_store::{Session, Store, session_folder};
 
 use crate::instructions::{self, Instructions};
 use crate::{Options, Site};
@@ -130,9 +130,13 @@ pub fn since_last_turn(site: &Site, session: &Session, conversation: &Conversati
 
 /// Which of its turns the user has taken back.
 pub fn undone(site: &Site, session_id: &str, was_told_of_any: bool) -> Option<Brief> {
-    let turns = site.history().ok()??.turns().ok()?;
-    let undone = turns.iter().rev().filter(|turn| turn.session_id == session_id && turn.undone_by.is_some());
-    let requests: String = undone.map(|turn| format!("\n- {:?}", turn.prompt)).collect();
+    let mut undone = site.history().ok()??.turns().ok()?;
+    undone.retain(|turn| turn.undone_by.is_some());
+    if !undone.is_empty() {
+        let store = Store::open(&site.home.folder).ok()?;
+        store.keep_turns_of(&store.find(session_id).ok()?, &mut undone).ok()?;
+    }
+    let requests: String = undone.iter().rev().map(|turn| format!("\n- {:?}", turn.prompt)).collect();
     match requests.is_empty() {
         true => was_told_of_any.then(|| Brief::new(UNDONE, "The user has put back the changes that they had undone.")),
         false => Some(Brief::new(

@@ -52,9 +52,14 @@ pub struct Site {
 
 impl Site {
     pub fn load(options: SiteOptions) -> Result<Self, Failure> {
+        Self::load_with(options, None)
+    }
+
+    /// `project` is its settings as they were read earlier.
+    pub(crate) fn load_with(options: SiteOptions, project: Option<Project>) -> Result<Self, Failure> {
         let home = Home::locate(options.config.as_deref())?;
         let root = options.root()?;
-        let project = Project::load(&home, &root)?;
+        let project = project.map_or_else(|| Project::load(&home, &root), Ok)?;
         let (layers, vault) = (Layers::load(&home, &project)?, Vault::read(&home)?);
         Self::new(home, root, project, layers, vault, options)
     }

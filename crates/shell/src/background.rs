@@ -102,6 +102,12 @@ impl BackgroundCommands {
         });
     }
 
+    /// It blocks.
+    pub fn stop(&self, id: i32) {
+        let running = self.find(Some(id)).filter(|command| command.is_running());
+        running.and_then(|_| Pid::from_raw(id)).into_iter().for_each(crate::descendants::stop_session);
+    }
+
     /// With no id, the latest that still runs, or else the latest.
     pub fn find(&self, id: Option<i32>) -> Option<Arc<Background>> {
         let all = self.all();

@@ -9,7 +9,7 @@ use rusqlite::{TransactionBehavior, params};
 
 use crate::lock::lock;
 use crate::store::keys_of;
-use crate::{Session, Store, StoreError, checkpoints, session_folder};
+use crate::{ArchivedTurn, Session, Store, StoreError, checkpoints, session_folder};
 
 impl Store {
     /// A new session with the first `turns` turns of `parent`, or all that it has.
@@ -71,15 +71,32 @@ impl Store {
     pub fn heir_of(&self, id: &str) -> Result<Option<(String, Timestamp)>, StoreError> {
         let mut heir = None;
         for fork in self.forks_of(id)? {
-            self.records_backwards(&fork, |stored| {
-                if stored.at >= fork.created_at {
-                    return ControlFlow::Continue(());
-                }
-                heir = heir.take().max(Some((stored.at, fork.id.clone())));
-                ControlFlow::Break(())
-            })?;
+            heir = heir.take().max(self.last_inherited(&fork)?.map(|at| (at, fork.id)));
         }
         Ok(heir.map(|(at, id)| (id, at)))
+    }
+
+    /// The time of the last record that a fork has from its parent.
+    fn last_inherited(&self, fork: &Session) -> Result<Option<Timestamp>, StoreError> {
+        let mut last = None;
+        self.records_backwards(fork, |stored| {
+            last = Some(stored.at).filter(|at| *at < fork.created_at);
+            if last.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok(last)
+    }
+
+    /// Keeps those of `turns` that are part of the session: its own, and those that it has from its ancestors.
+    pub fn keep_turns_of(&self, session: &Session, turns: &mut Vec<ArchivedTurn>) -> Result<(), StoreError> {
+        let (mut shares, mut child) = (vec![(session.id.clone(), Timestamp::MAX)], session.clone());
+        let has_others = turns.iter().any(|turn| turn.session_id != session.id);
+        while let Some(parent) = child.parent.as_ref().filter(|_| has_others).and_then(|(id, _)| self.find(id).ok()) {
+            let until = self.last_inherited(&child)?.unwrap_or(Timestamp::MIN).min(shares[shares.len() - 1].1);
+            shares.push((parent.id.clone(), until));
+            child = parent;
+        }
+        turns.retain(|turn| shares.iter().any(|(id, until)| *id == turn.session_id && turn.at <= *until));
+        Ok(())
     }
 
     /// After deleting: gives the space back, and leaves nothing of it in the files.

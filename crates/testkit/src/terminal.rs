@@ -174,7 +174,7 @@ impl Terminal {
     #[track_caller]
     pub fn wait_until_idle(&self) {
         wait_until("the prompt is free", || {
-            self.cursor_row().contains("Describe a task") && self.screen().contains("context")
+            self.cursor_row().contains("Describe a task") && self.screen().contains("sandbox")
         });
     }
 
@@ -188,6 +188,7 @@ impl Terminal {
         let before = self.display().received.len();
         self.press(keys);
         wait_until("the answer is taken", || self.display().received.len() > before);
+        wait_until("a lone key has counted", || keys.len() > 1 || self.cursor_row().trim_end() != format!("❯ {keys}"));
     }
 
     pub fn resize(&self, cols: u16, rows: u16) {

@@ -145,7 +145,10 @@ impl Context {
             ));
         }
         paths.iter().for_each(|path| self.note_secrets_in(path));
-        match self.policy.now().confinement() {
+        let policy = self.policy.now();
+        match policy.confinement() {
+            // No command can change a path then. In a read-only mode, one from before the mode still can.
+            Confinement::ReadOnly if !policy.mode.is_read_only() => work(),
             confinement if confinement != Confinement::None && any_alive() => {
                 self.shell.sandbox.restrained(confinement, work).map_err(|error| error.to_string())?
             }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lathe_agent::{Action, Outcome, Tool, parse_arguments};
-use lathe_policy::{Confinement, Decision, Effect, Verdict};
+use lathe_policy::{Confinement, Effect};
 use lathe_protocol::ToolSpec;
 use lathe_shell::{End, Job, LeftRunning, Ran};
 use serde::Deserialize;
@@ -104,13 +104,12 @@ impl Context {
         cancel: &CancellationToken,
     ) -> Outcome {
         let (confinement, timeout, watcher) = (Confinement::None, USERS_TIMEOUT, Some(watcher));
-        let decision =
-            Decision { verdict: Verdict::Allow, reason: String::new(), confinement, only_reads: true, guarded: false };
         let folder = self.workspace.root();
-        let mut notices = Vec::from_iter(self.safekeeping().before_command(&decision).ok().flatten());
+        // With nothing of the model's left running, this stands the guard down.
+        let mut notices = Vec::from_iter(self.safekeeping().patrol());
         let job = Job { line, folder, confinement, timeout, background: false, is_users: true, watcher };
         let ran = self.shell.run(job, cancel).await;
-        notices.extend(self.safekeeping().after_command(&decision));
+        notices.extend(self.safekeeping().patrol());
         let outcome = match ran {
             Ok(ran) => report(ran, timeout.as_secs_f64(), confinement, false),
             Err(error) => Outcome::error(format!("[it could not be started: {error}]")),

@@ -74,9 +74,18 @@ impl Safekeeping {
         None
     }
 
+    pub fn is_armed(&self) -> bool {
+        self.is_armed
+    }
+
+    /// Puts back what a guarded command may have changed since the last look.
+    pub fn patrol(&mut self) -> Option<String> {
+        self.is_armed.then(|| self.check(true)).flatten()
+    }
+
     pub(crate) fn before_write(&mut self, paths: &[PathBuf]) -> Result<Vec<String>, String> {
         self.recorder.before_write(paths).map_err(not_run)?;
-        Ok(Vec::from_iter(self.is_armed.then(|| self.check(true)).flatten()))
+        Ok(Vec::from_iter(self.patrol()))
     }
 
     pub(crate) fn after_write(&mut self, paths: &[PathBuf]) -> Vec<String> {
@@ -131,7 +140,7 @@ impl Safekeeping {
 
     /// With notices. `guards` says whether commands were guarded as a rule.
     pub fn end_turn(&mut self, guards: bool) -> (Recorded, Vec<String>) {
-        let mut notices = Vec::from_iter(self.is_armed.then(|| self.check(true)).flatten());
+        let mut notices = Vec::from_iter(self.patrol());
         let guard = self.guarding.as_mut().map(|(guard, _)| guard).filter(|_| guards);
         let recorded = self.recorder.finish_turn(|repositories| {
             if let Some(guard) = guard.filter(|_| !repositories.is_empty()) {

@@ -74,8 +74,12 @@ impl Changes<'_> {
     /// What [`Self::commit`] would do, as a unified diff.
     pub fn diff(&self) -> String {
         let of_file = |Staged { path, before, after, .. }: &Staged| {
-            let before = before.as_ref().map(|(content, _)| &content[..]);
-            unified(&self.workspace.name(path), "", before, after.as_deref()).text
+            // One NUL in a script must not hide the rest of it, as that of a binary file.
+            let shown =
+                |content: &Vec<u8>| if after.is_some() { content.replace(b"\0", "␀") } else { content.clone() };
+            let [before, after] =
+                [before.as_ref().map(|(content, _)| content), after.as_ref()].map(|side| side.map(shown));
+            unified(&self.workspace.name(path), "", before.as_deref(), after.as_deref()).text
         };
         self.staged.iter().map(of_file).collect()
     }

@@ -143,7 +143,7 @@ impl Text {
         }
         if let Some(error) = &result.error {
             let next = match (result.status, &result.session_id) {
-                (Status::ToolRefused, _) if self.mode == ApprovalMode::Interactive => {
+                (Status::ToolRefused, _) if self.mode == ApprovalMode::Interactive && self.job_id.is_some() => {
                     "\nTo allow edits and sandboxed commands without a question, add -y.".into()
                 }
                 (Status::Interrupted | Status::StepLimit | Status::CostLimit, Some(id)) => {

@@ -132,7 +132,7 @@ fn a_person_can_approve_such_a_change() {
     let mut terminal = Terminal::open(project.lathe(&model, &["-y", "work"]));
     for reason in ["decides what runs later, outside the sandbox", "it would leave the sandbox"] {
         wait_until(reason, || terminal.screen().replace("\n ", "").contains(reason));
-        terminal.answer("Why it asks", "y");
+        terminal.answer("Why it asks", "y\r");
     }
     assert_eq!(terminal.exit_code(), 0);
     assert_eq!(project.shell("cat .git/hooks/pre-commit; git config core.pager"), "by toolapproved\n");

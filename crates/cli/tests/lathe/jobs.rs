@@ -212,3 +212,10 @@ fn an_interruption_before_a_job_has_left_ends_it() {
     terminal.exit_code();
     assert!(model.requests().is_empty() && project.ask(&["jobs"]).stdout.starts_with("There are no jobs"));
 }
+
+#[test]
+fn edits_work_beside_a_background_command_in_the_read_only_sandbox() {
+    let (project, model) = (project(&[]), ScriptedModel::start([starts("sleep 600"), writes("a", "made")]));
+    project.lathe(&model, &["-y", "--sandbox=read-only", "work"]).run().exits(0);
+    assert_eq!(project.read("a"), "made");
+}

@@ -59,3 +59,15 @@ fn neither_a_command_nor_the_model_can_take_over_the_terminal() {
     assert_has(&terminal.screen(), "Run read x </dev/tty");
     assert_has(&terminal.screen(), "[exit code 1]\n\n  before");
 }
+
+#[test]
+fn what_is_typed_ahead_of_one_run_is_shown_at_its_end_and_not_sent() {
+    let (project, model) = (project(&[]), ScriptedModel::start([runs("until [ -e go ]; do sleep 0.02; done")]));
+    let mut terminal = Terminal::open(project.lathe(&model, &["-y", "work"]));
+    terminal.wait_for("Working");
+    terminal.press_for("git status\r", "only kept");
+    project.write("go", "");
+    assert_eq!(terminal.exit_code(), 0);
+    assert_has(&terminal.screen(), "not sent: git status");
+    assert_lacks(&model.last_request().text(), "git status");
+}

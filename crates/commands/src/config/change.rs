@@ -151,6 +151,9 @@ fn caveat(site: &Site, change: &Change) -> Option<String> {
         Change::SetApprovalMode { .. } => "approval_mode",
         Change::AllowCommand(prefix) => {
             let line = prefix.rule().ok()?.trim_end_matches(" *").to_owned();
+            if line.contains('*') {
+                return (line == "*").then(|| " That is every command but those that always ask.".into());
+            }
             let decision = site.judge(&Effect::Command { line, folder: site.root().into(), outside_sandbox: false });
             return (decision.verdict != Verdict::Allow)
                 .then(|| format!(" Here it still does not: {}.", decision.reason));

@@ -24,10 +24,8 @@ pub fn model(call: &mut Call<'_>) -> Outcome {
             (model.to_string(), near.map(|near| format!(" The catalogue lacks it; did you mean {near}?")))
         }
     };
-    let message = format!(
-        "The model is now {name}, for this session; /config set-model saves one.{}",
-        caveat.unwrap_or_default()
-    );
+    let message =
+        format!("The model is now {name}, until you quit; /config set-model saves one.{}", caveat.unwrap_or_default());
     Ok(Done { report: Report::saying(message, json!({"model": name})), intent: Some(Intent::SetModel(name)) })
 }
 
@@ -91,12 +89,13 @@ pub fn mode(call: &mut Call<'_>) -> Outcome {
         }
         written => written.parse().map_err(Failure::usage)?,
     };
-    let report = Report::saying(format!("The mode is now {mode}, for this session."), json!({"approvalMode": mode}));
+    let report = Report::saying(format!("The mode is now {mode}, until you quit."), json!({"approvalMode": mode}));
     Ok(Done { report, intent: Some(Intent::SetMode(mode)) })
 }
 
 pub fn vim(call: &mut Call<'_>) -> Outcome {
     let state = if call.site()?.settings.vim_keys == Some(true) { "off" } else { "on" };
     call.exactly(&["config", "set", "vim_keys", state])?;
-    Ok(Report::saying(format!("Vim's keys are now {state}."), json!({"vimKeys": state == "on"})).into())
+    let report = Report::saying(format!("Vim's keys are now {state}."), json!({"vimKeys": state == "on"}));
+    Ok(Done { report, intent: Some(Intent::Reload) })
 }

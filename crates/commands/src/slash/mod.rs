@@ -12,6 +12,7 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser};
 use lathe_protocol::{ApprovalMode, Failure};
+use lathe_runtime::host::Running;
 use lathe_runtime::{Site, SiteOptions};
 
 use crate::{Command, Report, User};
@@ -24,6 +25,7 @@ pub struct Situation {
     pub session_id: Option<String>,
     pub model: Option<String>,
     pub mode: Option<ApprovalMode>,
+    pub background: Vec<Running>,
 }
 
 pub enum Intent {
@@ -34,7 +36,11 @@ pub enum Intent {
     },
     /// Watch and steer the live run with this session folder.
     Attach(PathBuf),
+    /// One of the model's commands in the background.
+    Stop(i32),
     SetModel(String),
+    /// Settings, keys or files may have changed.
+    Reload,
     ReasoningSaved,
     SetMode(ApprovalMode),
     Compact(String),
@@ -95,9 +101,9 @@ fn own() -> Vec<Slash> {
     };
     vec![
         slash("help", "", NOW, help::run, "List commands, mentions, modes and flags"),
-        slash("model", "[ID]", IDLE, choices::model, "Switch the model for this session"),
+        slash("model", "[ID]", IDLE, choices::model, "Switch the model until you quit"),
         slash("reasoning", "[LEVEL]", IDLE, choices::reasoning, "Save how much this model reasons"),
-        slash("mode", "[MODE]", NOW, choices::mode, "Switch the approval mode for this session"),
+        slash("mode", "[MODE]", NOW, choices::mode, "Switch the approval mode until you quit"),
         slash("diff", "[PATH]", IDLE, |call| rewind::of_own_turns(call, "diff"), "Show what the last turn changed"),
         slash(
             "undo",
@@ -117,7 +123,7 @@ fn own() -> Vec<Slash> {
         slash("resume", "[ID]", IDLE, sessions::resume, "Go on with an earlier session"),
         slash("fork", "", IDLE, sessions::fork, "Go on in a copy of this session"),
         slash("history", "", IDLE, |call| call.command("history", &[]), "List the saved sessions"),
-        slash("jobs", "[ID]", IDLE, sessions::jobs, "Watch and steer a run in the background"),
+        slash("jobs", "[ID]", IDLE, sessions::jobs, "Attach to a run, or stop a command in the background"),
         slash("keys", "[add|remove]", IDLE, |call| call.command("keys", &[]), "List, add or remove providers' keys"),
         slash("setup", "", IDLE, setup::run, "Connect a provider, and choose a model"),
         slash("vim", "", NOW, choices::vim, "Turn vim's keys on or off"),
@@ -148,10 +154,28 @@ pub fn split(line: &str) -> Option<(String, &str)> {
     let line = line.trim();
     let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let name = word.strip_prefix('/').filter(|name| name.chars().all(|c| c.is_ascii_alphabetic() || c == '-'))?;
+    let is_spelled_as_one = !name.contains(char::is_uppercase) && !std::path::Path::new(word).exists();
     let name = name.to_lowercase();
     let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| (*name).into());
-    let is_known = || all().iter().any(|slash| slash.name == name);
-    (!std::path::Path::new(word).exists() || is_known()).then_some((name, rest.trim()))
+    (is_spelled_as_one || all().iter().any(|slash| slash.name == name)).then_some((name, rest.trim()))
+}
+
+/// The line, without a key that has been typed after `/keys` by mistake.
+pub fn without_keys(line: &str) -> String {
+    let words = split(line).filter(|(name, _)| name == "keys").map_or("", |(_, words)| words).split_whitespace();
+    let is_variable = |word: &str| std::env::var_os(word).is_some();
+    words
+        .filter(|word| crate::may_be_a_key(word) && !is_variable(word))
+        .fold(line.into(), |line: String, key| line.replace(key, "[hidden]"))
+}
+
+/// Advice such as "see `lathe doctor`", as it is followed inside a session.
+pub fn in_session_words(text: &str) -> String {
+    let names = if text.contains("`lathe ") { all() } else { Vec::new() };
+    let names = names.iter().filter(|slash| slash.name != "resume");
+    names.fold(text.into(), |text: String, slash| {
+        text.replace(&format!("`lathe {}", slash.name), &format!("`/{}", slash.name))
+    })
 }
 
 pub fn is_immediate(line: &str) -> bool {
@@ -163,8 +187,11 @@ pub fn run(line: &str, situation: &Situation, user: &mut dyn User) -> Outcome {
     let (name, words) = split(line).ok_or_else(|| Failure::usage("that is no slash command; /help lists them"))?;
     let (mut call, all) = (Call { words, situation, user }, all());
     match all.iter().find(|slash| slash.name == name) {
-        Some(Slash { run: Some(run), .. }) => run(&mut call),
-        Some(_) => call.command(&name, &[]),
+        Some(slash) => {
+            let Done { report, intent } =
+                if let Some(run) = slash.run { run(&mut call) } else { call.command(&name, &[]) }?;
+            Ok(Done { report, intent: intent.or((!slash.is_immediate).then_some(Intent::Reload)) })
+        }
         None => {
             let near = lathe_config::nearest(&name, all.iter().map(|slash| &*slash.name));
             let near = near.filter(|near| strsim::damerau_levenshtein(near, &name) <= 2);

@@ -15,43 +15,29 @@ use crate::{Choice, Report, history, undo};
 struct Turn {
     prompt: Option<String>,
     began: Timestamp,
-    ended: Timestamp,
 }
 
 fn turns_of(store: &Store, session: &Session) -> Result<Vec<Turn>, Failure> {
     let mut turns = Vec::<Turn>::new();
     let read = store.records(session, 0, |stored| {
         if stored.starts_a_turn() {
-            turns.push(Turn { prompt: None, began: stored.at, ended: stored.at });
-        } else if let Some(turn) = turns.last_mut() {
-            turn.ended = stored.at;
-            if turn.prompt.is_none()
-                && let Some(Record::Message(Message::User(parts))) = stored.record()
-            {
-                turn.prompt = words_of(&parts).map(Into::into);
-            }
+            turns.push(Turn { prompt: None, began: stored.at });
+        } else if let Some(turn) = turns.last_mut().filter(|turn| turn.prompt.is_none())
+            && let Some(Record::Message(Message::User(parts))) = stored.record()
+        {
+            turn.prompt = words_of(&parts).map(Into::into);
         }
         ControlFlow::Continue(())
     });
     read.map(|()| turns).map_err(Failure::error)
 }
 
-/// The changes to files that `turns` made and that still stand, the newest first. A fork's earlier turns are filed
-/// under the sessions that it came from.
-fn changes_of(site: &Site, store: &Store, session: &Session, turns: &[Turn]) -> Result<Vec<ArchivedTurn>, Failure> {
-    let parent = |child: &Session| store.find(&child.parent.as_ref()?.0).ok();
-    let ancestors = Vec::from_iter(std::iter::successors(parent(session), parent).map(|ancestor| ancestor.id));
-    let mut archived =
+/// The session's changes to files from then on that still stand, the newest first.
+fn changes_of(site: &Site, store: &Store, session: &Session, since: Timestamp) -> Result<Vec<ArchivedTurn>, Failure> {
+    let mut turns =
         site.history()?.map(|history| history.turns()).transpose().map_err(Failure::error)?.unwrap_or_default();
-    archived.retain(|ArchivedTurn { session_id, at, undone_by, .. }| {
-        let is_own = *session_id == session.id && turns.first().is_some_and(|first| first.began <= *at);
-        let is_inherited = || {
-            ancestors.contains(session_id)
-                && turns.iter().any(|turn| turn.began < session.created_at && (turn.began..=turn.ended).contains(at))
-        };
-        undone_by.is_none() && (is_own || is_inherited())
-    });
-    Ok(archived)
+    turns.retain(|turn| turn.undone_by.is_none() && turn.at >= since);
+    store.keep_turns_of(session, &mut turns).map(|()| turns).map_err(Failure::error)
 }
 
 /// `diff` or `undo`, kept from the turns of other sessions in this folder.
@@ -62,7 +48,7 @@ pub fn of_own_turns(call: &mut Call<'_>, name: &str) -> Outcome {
     let site = Site::of_sessions(call.situation.options.clone())?;
     let store = history::open(&site)?;
     let session = store.find(&call.session_id()?).map_err(Failure::error)?;
-    let changes = changes_of(&site, &store, &session, &turns_of(&store, &session)?)?;
+    let changes = changes_of(&site, &store, &session, Timestamp::MIN)?;
     match (changes.into_iter().next(), name) {
         (None, _) => Ok(Report::saying("No change of this session stands.", json!({"turns": [], "files": []})).into()),
         (Some(last), "undo") if call.words.is_empty() => undo::take_back(&site, vec![last], call.user).map(Done::from),
@@ -91,7 +77,7 @@ pub fn run(call: &mut Call<'_>) -> Outcome {
         }
         written => written.parse().ok().filter(|turn| (1..=turns.len()).contains(turn)).ok_or_else(wrong)? - 1,
     };
-    let changes = changes_of(&site, &store, &session, &turns[kept..])?;
+    let changes = changes_of(&site, &store, &session, turns[kept].began)?;
     let ways = [
         Choice::new("The conversation and the files", ""),
         Choice::new("Only the conversation", "files stay as they are"),

@@ -3,12 +3,14 @@
 use std::ops::ControlFlow;
 
 use lathe_protocol::{Block, Failure, Message, Record};
+use lathe_runtime::host::Running;
 use lathe_runtime::{Site, find_session};
 use lathe_store::{Session, is_open, session_folder};
 use serde_json::json;
 
 use super::{Call, Done, Intent, Outcome, nothing};
 use crate::cost::dollars;
+use crate::report::one_line;
 use crate::{Choice, Report, history};
 
 const MOST_JOBS: u32 = 50;
@@ -73,14 +75,19 @@ pub fn jobs(call: &mut Call<'_>) -> Outcome {
         None => store.jobs(MOST_JOBS).map_err(Failure::error)?,
     };
     jobs.retain(|job| Some(&job.id) != call.situation.session_id.as_ref());
-    let job = match (&jobs[..], words.is_empty()) {
-        ([], _) => return Err(Failure::error("there is no other run; `lathe --background \"TASK\"` starts one")),
-        ([job], false) => job,
-        _ => match call.user.pick("Attach to which run?", &Vec::from_iter(jobs.iter().map(history::choice)), 0) {
-            Some(at) => &jobs[at],
-            None => return nothing(),
-        },
+    let own = if words.is_empty() { &call.situation.background[..] } else { &[] };
+    let stop = |command: &Running| Choice::new(format!("Stop: {}", one_line(&command.line)), "started in this session");
+    let choices = Vec::from_iter(jobs.iter().map(history::choice).chain(own.iter().map(stop)));
+    let question = if own.is_empty() { "Attach to which run?" } else { "Attach to a run, or stop a command?" };
+    let chosen = match (choices.len(), words.is_empty()) {
+        (0, _) => {
+            return Err(Failure::error("nothing runs in the background; `lathe --background \"TASK\"` starts a job"));
+        }
+        (1, false) => Some(0),
+        _ => call.user.pick(question, &choices, 0),
     };
+    let Some(at) = chosen else { return nothing() };
+    let Some(job) = jobs.get(at) else { return Ok(Intent::Stop(own[at - jobs.len()].id).into()) };
     match is_open(&site.home.folder, &job.id) {
         true => Ok(attaching(&site, job)),
         false => call.exactly(&["jobs", &job.id, "--logs"]),

@@ -5,6 +5,7 @@
 
 mod attachment;
 mod open;
+mod patrol;
 mod replay;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use std::thread::JoinHandle;
 
 use lathe_agent::Setup;
 use lathe_protocol::{Event, Failure, Operation, Reasoning};
+use lathe_providers::KeySource;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use crate::{Options, Policy, Resume, Site, Started};
@@ -34,6 +36,8 @@ pub enum Order {
     Aside(String),
     /// Stops the user's command and their side questions.
     StopSideWork,
+    /// Stops one of the model's commands in the background.
+    StopCommand(i32),
     /// Goes over to another session, or to a new one.
     Open(Option<String>),
     /// Reads the settings and keys again, for the next turn.
@@ -59,9 +63,17 @@ pub enum News {
     /// With a note if it did not end well.
     ShellEnded(Option<String>),
     Aside(Result<String, Failure>),
+    /// The model's commands that run in the background, between turns.
+    Background(Vec<Running>),
     Detached,
     /// Another process has ended the session.
     Stopped,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Running {
+    pub id: i32,
+    pub line: String,
 }
 
 #[derive(Clone)]
@@ -70,6 +82,8 @@ pub struct Overview {
     /// It has had a turn, so it can be resumed.
     pub is_saved: bool,
     pub model: String,
+    /// The variable that its key comes from.
+    pub key_variable: Option<String>,
     pub reasoning: Reasoning,
     pub policy: Policy,
     pub tokens: u64,
@@ -87,6 +101,11 @@ impl Overview {
             session_id: session_id.into(),
             is_saved: false,
             model: model.to_string(),
+            key_variable: if let Some(KeySource::Variable(name)) = model.provider.key_source() {
+                Some(name)
+            } else {
+                None
+            },
             reasoning: setup.reasoning,
             policy: site.policy.clone(),
             tokens: 0,
@@ -196,6 +215,7 @@ impl Desk {
             (Order::Shell(line), _, Some(open)) => open.run_for_user(line),
             (Order::Aside(question), _, Some(open)) => open.ask_aside(question),
             (Order::StopSideWork, _, Some(open)) => open.stop_side_work(),
+            (Order::StopCommand(id), _, Some(open)) => open.stop_command(id),
             (.., None) => {}
         }
         Ok(())
@@ -204,7 +224,11 @@ impl Desk {
     /// The session that is open stays so if the other cannot be opened.
     async fn open_wanted(&mut self) -> Result<(), Failure> {
         let resume = self.wanted.clone().map_or(Resume::No, Resume::Id);
+        // The settings are about to be read, and must be as the user left them.
+        self.open.iter().for_each(Open::stop_commands);
         let started = crate::start(Options { resume, ..self.options.clone() }).await?;
+        // From here on the mode changes only where the user sees it change.
+        self.options.site.settings.approval_mode = Some(started.info.approval_mode);
         if let Some(earlier) = self.open.take() {
             earlier.close().await;
         }

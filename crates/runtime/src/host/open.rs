@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use lathe_agent::{NextSetup, ask_aside};
+use lathe_config::Project;
 use lathe_protocol::{Event, Exit, Failure, ModelCall, Operation, Progress, UsageReport, ran_text};
 use lathe_providers::Chain;
 use lathe_store::Store;
@@ -10,7 +11,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{News, Overview, Tell, USERS_CALL, replay};
+use super::{News, Overview, Tell, USERS_CALL, patrol, replay};
 use crate::briefing::{UNDONE, undone};
 use crate::channel::Relay;
 use crate::{Options, PromptBuilder, Site, Started, check_sandbox, load_conversation, setup, shut_down};
@@ -20,6 +21,7 @@ pub struct Open {
     operations: UnboundedSender<Operation>,
     next_setup: NextSetup,
     prompts: PromptBuilder,
+    project: Project,
     models: Arc<Chain>,
     /// Those of the last turn before it was opened.
     earlier_models: Vec<String>,
@@ -43,13 +45,14 @@ impl Open {
         notices.into_iter().for_each(|notice| tell(News::Event(Event::Notice(notice))));
 
         let (operations, operations_in) = mpsc::unbounded_channel();
-        let ((events_out, events), (relayed_out, mut relayed)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let ((events_out, events), (relayed_out, relayed)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let relay = Relay::new(session_folder, info, &operations, false);
         let mut open = Self {
             overview,
             operations,
             next_setup: agent.next_setup.clone(),
             prompts,
+            project: site.project,
             models: agent.setup.models.clone(),
             earlier_models: conversation.models().into(),
             was_told_of_undo: conversation.has_told(UNDONE),
@@ -59,13 +62,11 @@ impl Open {
             tasks: JoinSet::new(),
             tell: tell.clone(),
         };
-        let closing = open.closing.clone();
+        let (closing, context) = (open.closing.clone(), open.prompts.context.clone());
         open.tasks.spawn(agent.serve(operations_in, events_out));
         open.tasks.spawn(relay.run(events, relayed_out));
         open.tasks.spawn(async move {
-            while let Some(event) = relayed.recv().await {
-                tell(News::Event(event));
-            }
+            patrol::pass_on(relayed, context, &tell).await;
             if !closing.is_cancelled() {
                 tell(News::Stopped);
             }
@@ -91,6 +92,11 @@ impl Open {
 
     pub fn stop_side_work(&mut self) {
         std::mem::take(&mut self.side_work).cancel();
+    }
+
+    pub fn stop_command(&self, id: i32) {
+        let context = self.prompts.context.clone();
+        tokio::task::spawn_blocking(move || context.shell.background.stop(id));
     }
 
     pub fn run_for_user(&mut self, line: String) {
@@ -136,7 +142,10 @@ impl Open {
     }
 
     pub async fn reload(&mut self, options: &Options) -> Result<(), Failure> {
-        let (site, context) = (Site::load(options.site.clone())?, self.prompts.context.clone());
+        let context = self.prompts.context.clone();
+        // A command that is running could have changed the project's settings just now.
+        let kept = context.safekeeping().is_armed().then(|| self.project.clone());
+        let site = Site::load_with(options.site.clone(), kept)?;
         check_sandbox(&site.policy)?;
         let id = &self.overview.session_id;
         let news = Vec::from_iter(undone(&site, id, self.was_told_of_undo));
@@ -146,6 +155,7 @@ impl Open {
         context.policy.replace(site.policy.clone());
         context.secrets.add_provider_keys(site.provider_keys());
         (self.overview, self.prompts, self.models) = (Overview::new(&site, &setup, id), prompts, setup.models.clone());
+        self.project = site.project;
         self.next_setup.put(setup);
         (self.tell)(News::Reloaded(Box::new(self.overview.clone())));
         Ok(())
@@ -157,13 +167,17 @@ impl Open {
         self.stop_side_work();
         self.operate(Operation::Interrupt(Failure::new(Exit::Signal, "interrupted")));
         self.operate(Operation::Close { drops_queue: true });
-        self.tasks.join_all().await;
+        std::mem::take(&mut self.tasks).join_all().await;
+        self.stop_commands();
+        shut_down(false);
+    }
+
+    pub fn stop_commands(&self) {
         let context = &self.prompts.context;
-        let running = context.shell.background.running().into_iter();
+        let running = context.shell.background.running().into_iter().filter(|_| lathe_shell::any_alive());
         let mut notices = Vec::from_iter(running.map(|command| format!("stopped: {:.100}", command.line)));
         lathe_shell::stop_all();
-        notices.extend(context.safekeeping().end_turn(true).1);
-        shut_down(false);
+        notices.extend(context.safekeeping().patrol());
         notices.into_iter().for_each(|notice| (self.tell)(News::Event(Event::Notice(notice))));
     }
 }

@@ -1,5 +1,7 @@
 //! Slash commands. Each runs on a thread of its own, and puts its questions through the app.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
 
 use lathe_commands::slash::{self, Done, Intent, Situation};
@@ -31,11 +33,16 @@ pub enum Request {
 struct Bridge {
     number: u64,
     post: Post<Message>,
-    /// What has been written, up to the end of its line.
+    given_up: Arc<AtomicU64>,
+    /// What has been written and not shown yet.
     open_line: String,
 }
 
 impl Bridge {
+    fn is_wanted(&self) -> bool {
+        self.given_up.load(Ordering::Relaxed) < self.number
+    }
+
     fn send(&self, request: Request) {
         self.post.send(Message::Command(self.number, request));
     }
@@ -72,12 +79,13 @@ impl User for Bridge {
             let lines = self.open_line.drain(..=end).collect();
             self.send(Request::Show(lines));
         }
-        Ok(true)
+        Ok(self.is_wanted())
     }
 
     fn follow(&mut self, line: Line) -> bool {
-        line.into_event().into_iter().for_each(|event| self.post.send(Message::News(News::Event(event))));
-        true
+        let event = line.into_event().into_iter().filter(|_| self.is_wanted());
+        event.for_each(|event| self.post.send(Message::News(News::Event(event))));
+        self.is_wanted()
     }
 
     fn tell(&mut self, text: &str) {
@@ -113,10 +121,16 @@ impl App {
             session_id: session.filter(|session| session.is_saved).map(|session| session.session_id.clone()),
             model: session.map(|session| session.model.clone()),
             mode: session.map(|session| session.policy.mode),
+            background: self.background.clone(),
         };
         self.command_count += 1;
         self.begin(Work::Command(self.command_count));
-        let mut bridge = Bridge { number: self.command_count, post: self.post.clone(), open_line: String::new() };
+        let mut bridge = Bridge {
+            number: self.command_count,
+            post: self.post.clone(),
+            given_up: self.given_up.clone(),
+            open_line: String::new(),
+        };
         std::thread::spawn(move || {
             let outcome = slash::run(&line, &situation, &mut bridge);
             bridge.send(Request::Show(bridge.open_line.clone()));
@@ -125,11 +139,14 @@ impl App {
     }
 
     pub(super) fn take_request(&mut self, number: u64, request: Request) {
-        // One that the user has given up gets no answers.
-        if !self.is_doing(Work::Command(number)) {
-            return;
-        }
         match request {
+            // What it had begun has been finished all the same.
+            Request::Ended(outcome) if !self.is_doing(Work::Command(number)) => {
+                if let Ok(Done { report, intent: Some(Intent::Reload) }) = *outcome {
+                    self.finish_command(Ok(Done { report, intent: Some(Intent::Reload) }));
+                }
+            }
+            _ if !self.is_doing(Work::Command(number)) => {}
             Request::Show(text) => self.show_report(&text),
             Request::Ask { question, choices, current, is_yes_or_no, reply } => {
                 let (is_secret, yes_and_no) = (choices.is_empty(), is_yes_or_no.then_some([0, 1]));
@@ -143,37 +160,47 @@ impl App {
         }
     }
 
-    pub(super) fn finish_command(&mut self, outcome: Result<Done, Failure>) {
+    pub(super) fn give_up_command(&mut self, number: u64) {
+        self.given_up.store(number, Ordering::Relaxed);
+        self.end(Work::Command(number));
+        self.finish_command(Err(Failure::new(Exit::Signal, "cancelled")));
+    }
+
+    fn finish_command(&mut self, outcome: Result<Done, Failure>) {
         let intent = match outcome {
             Ok(Done { report, intent }) => {
-                self.show_report(&report.text);
+                let is_advice = !report.text.starts_with(diff::OPENING);
+                self.show_report(&if is_advice { slash::in_session_words(&report.text) } else { report.text });
                 intent
             }
             Err(failure) if self.is_choosing_first_session => return self.exit_with(failure),
             Err(failure) => {
                 self.transcript.fail(&failure.message);
-                None
+                // The set-up may have got far enough.
+                self.session.is_none().then_some(Intent::Reload)
             }
         };
         if std::mem::take(&mut self.is_choosing_first_session) {
             match intent {
-                None => return self.exit = Some(Ok(())),
+                None | Some(Intent::Reload) => return self.exit = Some(Ok(())),
                 Some(Intent::Open { .. }) => {}
                 Some(_) => self.open_session(None),
             }
         }
         match intent {
-            // It may have changed settings, keys or files.
-            None => self.order(Order::Reload),
+            None => {}
+            Some(Intent::Reload) => self.order(Order::Reload),
             Some(Intent::Open { id, draft }) => {
                 self.open_session(id);
-                draft.into_iter().for_each(|draft| self.composer.put_back(draft.into()));
+                // What in it was pasted is no longer known.
+                draft.into_iter().for_each(|draft| self.composer.paste(&draft));
             }
             Some(Intent::Attach(folder)) => {
                 self.is_attached = true;
                 self.begin(Work::Turn);
                 self.order(Order::Attach(folder));
             }
+            Some(Intent::Stop(id)) => self.order(Order::StopCommand(id)),
             Some(Intent::SetModel(model)) => self.order(Order::SetModel(model)),
             Some(Intent::ReasoningSaved) => {
                 [Order::ForgetReasoningFlag, Order::Reload].into_iter().for_each(|order| self.order(order))
@@ -203,7 +230,7 @@ impl App {
                 [head, &" ".repeat(head.chars().count())].map(|side| [margin[0].clone(), piece(side, PLAIN)]);
             hanging(&lead, &hang, &[piece(rest, PLAIN)], width, Wrap::Words)
         };
-        let rows: Vec<Row> = match text.starts_with("diff --git ") {
+        let rows: Vec<Row> = match text.starts_with(diff::OPENING) {
             true => diff::rows(&diff::parse(text), false, width, usize::MAX),
             false => text.trim_end().lines().flat_map(rows).collect(),
         };

@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use super::keys::SECOND_PRESS;
 use super::{App, Work};
+use crate::edit::draft::Draft;
 use crate::terminal::input::Key;
 use crate::terminal::modes;
 use crate::terminal::screen::Frame;
-use crate::view::look::{PLAIN, QUIET};
+use crate::view::look::{ACCENT, PLAIN, QUIET};
 use crate::view::status;
 use crate::view::text::{MARGIN, Row, indented, piece};
 
@@ -50,13 +51,33 @@ impl App {
 
     fn dialog_frame(&mut self, width: usize, height: usize) -> Frame {
         let (is_armed, above) = (self.is_dialog_armed(), self.transcript.live().len());
+        let is_writing = self.is_writing_past_dialog();
+        let (waiting, is_attached) = (self.waiting_rows(width), self.is_attached);
+        self.is_drawn_armed = is_armed;
         let Some(dialog) = self.dialogs.front_mut() else { return Frame::default() };
-        let frame = dialog.frame(width, height.saturating_sub(2), is_armed);
+        let escape = match dialog.is_unasked() && dialog.call_id.is_some() {
+            true => {
+                if is_attached {
+                    "detaches"
+                } else {
+                    "interrupts"
+                }
+            }
+            false => "cancels",
+        };
+        let mut frame = dialog.frame(width, height.saturating_sub(2).max(2), is_armed && !is_writing, escape);
+        let heading = dialog.heading(width);
+        let is_cut = !frame.rows.starts_with(&heading);
+        if let Some(hint) = frame.rows.last_mut().filter(|_| is_writing) {
+            *hint = vec![piece("  ↓ to answer", ACCENT), piece(" · other keys go on with your draft", QUIET)].into();
+        }
         let mut rows = dialog.details.as_ref().map(|details| details(width)).unwrap_or_default();
-        if !rows.is_empty() && above + rows.len() + frame.rows.len() + 3 > height {
+        if !rows.is_empty() && (is_cut || above + rows.len() + waiting.len() + frame.rows.len() + 3 > height) {
             (dialog.details, self.transcript.diff_shown_for) = (None, dialog.call_id.clone());
             self.transcript.add(std::mem::take(&mut rows));
+            self.transcript.add(if is_cut { heading } else { Vec::new() });
         }
+        rows.extend(waiting);
         if !rows.is_empty() {
             rows.insert(0, Row::default());
         }
@@ -69,20 +90,11 @@ impl App {
         let mut rows = Vec::from_iter(self.activity().into_iter().flat_map(|row| [Row::default(), row]));
         let is_at_work = !rows.is_empty();
         rows.extend(self.transcript.live_plan());
-        if !self.is_session {
+        if !self.is_session && self.composer.is_empty() {
             return Frame { rows, caret: None };
         }
-        let steering =
-            self.sent.iter().filter(|_| self.is_in_turn || self.is_attached).map(|draft| ("next step", draft));
-        let waiting = Vec::from_iter(steering.chain(self.queue.iter().map(|draft| ("queued", draft))));
-        for (when, draft) in waiting.iter().take(MOST_WAITING_ROWS).filter(|_| is_at_work) {
-            let start: String = draft.text.chars().take(width).collect();
-            rows.push(vec![piece(format!("  ↳ {when}: "), QUIET), piece(start.replace('\n', " "), PLAIN)].into());
-        }
-        rows.extend(
-            (waiting.len() > MOST_WAITING_ROWS)
-                .then(|| piece(format!("    and {} more", waiting.len() - MOST_WAITING_ROWS), QUIET).into()),
-        );
+        let waiting = if is_at_work { self.waiting_rows(width) } else { Vec::new() };
+        rows.extend_from_slice(&waiting);
         let hint = match (is_at_work, waiting.is_empty()) {
             (false, _) => "Describe a task · / commands · ? keys",
             (true, true) => "Enter steers at the next step · Tab queues",
@@ -105,15 +117,38 @@ impl App {
         Frame { rows, caret }
     }
 
+    fn waiting_rows(&self, width: usize) -> Vec<Row> {
+        let steering =
+            self.sent.iter().filter(|_| self.is_in_turn || self.is_attached).map(|draft| ("next step", draft));
+        let mut waiting = steering.chain(self.queue.iter().map(|draft| ("queued", draft)));
+        let row = |(when, draft): (&str, &Draft)| {
+            let start: String = draft.text.chars().take(width).collect();
+            Row::from(vec![piece(format!("  ↳ {when}: "), QUIET), piece(start.replace('\n', " "), PLAIN)])
+        };
+        let mut rows = Vec::from_iter(waiting.by_ref().take(MOST_WAITING_ROWS).map(row));
+        rows.extend(
+            Some(waiting.count())
+                .filter(|more| *more > 0)
+                .map(|more| piece(format!("    and {more} more"), QUIET).into()),
+        );
+        rows
+    }
+
     fn footer(&self, width: usize) -> Vec<Row> {
         let press = self.first_press.filter(|(_, at)| at.elapsed() < SECOND_PRESS).map(|(key, _)| key);
         match (press, &self.session) {
+            _ if !self.is_session => indented("One run takes no more messages; this is only kept.", QUIET, width),
             (Some(Key::Escape), _) => indented("esc again to rewind", QUIET, width),
             (Some(_), _) => indented("ctrl+c again to quit", QUIET, width),
             _ if self.composer.text() == "?" => {
                 KEYS.lines().map(|line| piece(format!("{MARGIN}{line}"), QUIET).into()).collect()
             }
-            (None, Some(session)) => status::rows(session, &self.spent, self.composer.vim_mode(), width),
+            (None, Some(session)) => {
+                let running = Some(self.background.len())
+                    .filter(|count| *count > 0)
+                    .map(|count| piece(format!("{count} running: /jobs"), ACCENT));
+                status::rows(session, &self.spent, self.composer.vim_mode().into_iter().chain(running).collect(), width)
+            }
             (None, None) => vec![Row::default()],
         }
     }
@@ -148,7 +183,7 @@ impl App {
             self.transcript.add(dialog.details.take().map(|details| details(width)).unwrap_or_default());
             self.transcript.add(dialog.plain_rows(width));
             self.dialog_shown_at = Some(Instant::now());
-            if dialog.is_unasked {
+            if dialog.is_unasked() {
                 modes::forget_typed();
             }
             if dialog.is_secret {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use lathe_protocol::ApprovalMode;
 
-use super::dialog::{Reply, Step};
+use super::dialog::Reply;
 use super::{App, Message, Work};
 use crate::edit::composer::Taken;
 use crate::edit::files::Files;
@@ -25,10 +25,13 @@ impl App {
             }
             Input::Paste(text) => {
                 self.attended_at = Instant::now();
-                let is_armed = self.is_dialog_armed();
-                if !self.dialogs.front_mut().filter(|_| is_armed).is_some_and(|dialog| dialog.paste(&text)) {
-                    self.note_typing();
-                    self.composer.paste(&text);
+                let is_for_dialog = self.is_dialog_armed() && !self.is_writing_past_dialog();
+                match self.dialogs.front_mut().filter(|_| is_for_dialog) {
+                    Some(dialog) => dialog.paste(&text),
+                    None => {
+                        self.note_typing();
+                        self.composer.paste(&text);
+                    }
                 }
             }
             Input::Line(line) => self.take_line(line),
@@ -64,8 +67,11 @@ impl App {
             Key::Ctrl('c') | Key::Escape if !self.composer.has_popup() && self.stops_work(key) => {
                 return self.interrupt();
             }
-            _ if !self.is_session => return,
             _ => self.note_typing(),
+        }
+        // It was probably meant for the shell, so it is only kept, to be shown at the end.
+        if !self.is_session {
+            return self.composer.edit(if key == Key::Enter { Key::NewLine } else { key });
         }
         let is_empty = self.composer.is_empty();
         match key {
@@ -78,11 +84,14 @@ impl App {
                 (Taken::No, Key::Ctrl('c')) if !is_empty => drop(self.composer.take_draft()),
                 (Taken::No, Key::Ctrl('c')) if is_second => self.exit = Some(Ok(())),
                 (Taken::No, Key::Escape) if !self.is_idle() => self.interrupt(),
+                (Taken::No, Key::Escape) if self.composer.text() == "?" => self.composer.edit(Key::Backspace),
                 (Taken::No, Key::Escape) if is_second && is_empty => self.run_command("/rewind".into()),
                 (Taken::No, Key::Ctrl('c') | Key::Escape) => self.first_press = is_empty.then(|| (key, Instant::now())),
                 (Taken::No, Key::Ctrl('g')) => {
-                    let edited = self.edit_outside(&self.composer.draft().words());
-                    edited.into_iter().for_each(|text| self.composer.set(text.trim_end().replace("\r\n", "\n").into()));
+                    let draft = self.composer.draft();
+                    self.edit_outside(&draft.words())
+                        .into_iter()
+                        .for_each(|text| self.composer.set(draft.clone().edited(&text)));
                 }
                 (Taken::No, Key::Ctrl('v') | Key::Alt('v')) => match desktop::paste_image() {
                     Ok(file) => {
@@ -103,20 +112,21 @@ impl App {
 
     /// False if the key is for the draft.
     fn take_in_dialog(&mut self, key: Key) -> bool {
-        let is_armed = self.is_dialog_armed();
+        let (is_armed, is_writing) = (self.is_dialog_armed(), self.is_writing_past_dialog());
         let is_for_draft = matches!(key, Key::Char(_) | Key::Backspace);
         match self.dialogs.front_mut().filter(|_| self.dialog_shown_at.is_some()) {
             None => false,
+            Some(_) if is_writing && matches!(key, Key::Up | Key::Down | Key::Tab) => {
+                self.has_turned_to_dialog = is_armed;
+                true
+            }
+            Some(_) if is_writing => false,
             // It was meant for the prompt, which is no longer there to send anything.
             Some(_) if !is_armed => !is_for_draft && !matches!(key, Key::Escape | Key::Ctrl('c')),
-            Some(dialog) => match dialog.take(key) {
-                Step::Stays => true,
-                Step::Passes => !(dialog.is_unasked && is_for_draft),
-                Step::Ends(reply) => {
-                    self.close_dialog(reply);
-                    true
-                }
-            },
+            Some(dialog) => {
+                dialog.take(key).into_iter().for_each(|reply| self.close_dialog(reply));
+                true
+            }
         }
     }
 
@@ -133,9 +143,8 @@ impl App {
             },
             None => {
                 let (line, continues) = line.strip_suffix('\\').map_or((&*line, false), |line| (line, true));
-                self.composer.set(
-                    format!("{}{line}{}", self.composer.draft().words(), if continues { "\n" } else { "" }).into(),
-                );
+                self.composer.paste(line);
+                self.composer.paste(if continues { "\n" } else { "" });
                 if !continues {
                     self.submit(false);
                 }

@@ -1,5 +1,6 @@
 //! The state of the terminal, and the loop that waits for keys and news and draws what they change.
 
+mod asking;
 mod commands;
 mod dialog;
 mod frame;
@@ -9,12 +10,14 @@ mod questions;
 mod sending;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use lathe_config::{Home, variable};
 use lathe_protocol::{ApprovalMode, Exit, Failure};
 use lathe_runtime::SiteOptions;
-use lathe_runtime::host::{News, Order, Overview};
+use lathe_runtime::host::{News, Order, Overview, Running};
 use signal_hook::consts::{SIGCONT, SIGINT, SIGTSTP, SIGWINCH};
 use tempfile::TempPath;
 
@@ -30,13 +33,10 @@ use crate::terminal::screen::{Frame, Screen};
 use crate::view::pager::Pager;
 use crate::view::status::{SPINNER_STEP, Spent};
 use crate::view::transcript::Transcript;
-use dialog::{Dialog, Reply};
+use dialog::Dialog;
 
 /// News is drawn at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(25);
-/// A question waits for this long a pause in the typing, and then takes no key for about a person's reaction time.
-const TYPING_PAUSE: Duration = Duration::from_millis(800);
-const DEAD_TIME: Duration = Duration::from_millis(250);
 /// An answer of the terminal that came after the exit would be typed into the shell.
 const ANSWER_WAIT: Duration = Duration::from_millis(150);
 
@@ -87,8 +87,12 @@ pub struct App {
     is_choosing_first_session: bool,
     has_prompt_for_setup: bool,
     command_count: u64,
+    /// The number of the last command that the user has given up.
+    given_up: Arc<AtomicU64>,
     /// What the user's command has printed of its present line.
     shell_line: String,
+    /// The model's commands that run in the background.
+    background: Vec<Running>,
 
     composer: Composer,
     /// Sent, and not yet part of the conversation.
@@ -100,7 +104,10 @@ pub struct App {
 
     dialogs: VecDeque<Dialog>,
     dialog_shown_at: Option<Instant>,
-    /// When the draft was last typed in, unless it has been sent since.
+    is_drawn_armed: bool,
+    /// With a draft under way, the user has pressed an arrow to answer.
+    has_turned_to_dialog: bool,
+    /// When the draft was last typed in.
     typed_at: Option<Instant>,
     attended_at: Instant,
     first_press: Option<(Key, Instant)>,
@@ -125,6 +132,7 @@ impl App {
         let mut transcript = Transcript::default();
         (transcript.width, transcript.only_appends, transcript.is_verbose) =
             (screen.size().0, !screen.has_live_area, is_verbose);
+        transcript.takes_commands = is_session;
         let mut app = Self {
             composer: Composer::new(History::new(Home::locate(site.config.as_deref())?)),
             is_session,
@@ -149,7 +157,9 @@ impl App {
             is_choosing_first_session: false,
             has_prompt_for_setup: false,
             command_count: 0,
+            given_up: Arc::default(),
             shell_line: String::new(),
+            background: Vec::new(),
             sent: Vec::new(),
             queue: VecDeque::new(),
             pasted_images: Vec::new(),
@@ -157,6 +167,8 @@ impl App {
             was_at_mention: false,
             dialogs: VecDeque::new(),
             dialog_shown_at: None,
+            is_drawn_armed: false,
+            has_turned_to_dialog: false,
             typed_at: None,
             attended_at: Instant::now(),
             first_press: None,
@@ -206,6 +218,7 @@ impl App {
         }
         let mut next_frame = Instant::now();
         while self.exit.is_none() {
+            self.take_lone_key();
             self.send_next();
             self.draw();
             let ready = loop {
@@ -261,70 +274,18 @@ impl App {
 
     /// When the screen will change by itself. `None` when all is still.
     fn next_change(&self) -> Option<Duration> {
-        let left = |since: Option<Instant>, wait: Duration| wait.checked_sub(since?.elapsed());
         let spinner = (!self.work.is_empty() && self.dialog_shown_at.is_none()).then_some(SPINNER_STEP);
-        let dialog = match self.dialog_shown_at {
-            None => (!self.dialogs.is_empty()).then(|| left(self.typed_at, TYPING_PAUSE).unwrap_or(SPINNER_STEP)),
-            shown_at => left(shown_at, DEAD_TIME),
-        };
-        let hint = left(self.first_press.map(|(_, at)| at), keys::SECOND_PRESS);
-        [spinner, dialog, hint].into_iter().flatten().min().filter(|_| self.screen.has_live_area)
+        let hint = self.first_press.and_then(|(_, at)| keys::SECOND_PRESS.checked_sub(at.elapsed()));
+        [spinner, hint, self.next_dialog_change()].into_iter().flatten().min().filter(|_| self.screen.has_live_area)
     }
 
     fn exit_with(&mut self, failure: Failure) {
         self.exit = Some(Err(failure));
     }
 
-    /// One that follows from an answer comes before others that wait.
-    fn open(&mut self, dialog: Dialog) {
-        match dialog.is_unasked || self.dialog_shown_at.is_some() {
-            true => self.dialogs.push_back(dialog),
-            false => self.dialogs.push_front(dialog),
-        }
-    }
-
-    fn show_dialog_if_due(&mut self) {
-        let is_typing = self.typed_at.is_some_and(|at| at.elapsed() < TYPING_PAUSE) && !self.composer.is_empty();
-        if self.dialogs.front().is_some_and(|dialog| !(dialog.is_unasked && is_typing)) {
-            self.dialog_shown_at.get_or_insert_with(Instant::now);
-        }
-    }
-
-    fn is_dialog_armed(&self) -> bool {
-        let shown = self.dialogs.front().zip(self.dialog_shown_at);
-        shown.is_some_and(|(dialog, at)| !dialog.is_unasked || at.elapsed() >= DEAD_TIME)
-    }
-
-    /// A key has gone to the draft, so a question that has come unasked steps back.
-    fn note_typing(&mut self) {
-        self.typed_at = Some(Instant::now());
-        self.dialog_shown_at = None;
-    }
-
-    fn close_dialog(&mut self, reply: Reply) {
-        self.dialog_shown_at = None;
-        if let Some(dialog) = self.dialogs.pop_front() {
-            if dialog.is_secret && self.screen.palette.is_plain() {
-                modes::restore();
-            }
-            (dialog.then)(self, reply);
-        }
-    }
-
-    /// Those about one call, or about any.
-    fn drop_questions(&mut self, call_id: Option<&str>) {
-        let is_settled =
-            |dialog: &Dialog| dialog.call_id.as_deref().is_some_and(|id| call_id.is_none_or(|settled| settled == id));
-        if self.dialogs.front().is_some_and(is_settled) {
-            self.dialog_shown_at = None;
-        }
-        self.dialogs.retain(|dialog| !is_settled(dialog));
-    }
-
     /// Lets go of the session, which ends once nothing else holds it.
     pub fn let_go(&mut self) -> Result<(), Failure> {
         (self.orders, self.dialogs) = (Box::new(drop), VecDeque::new());
-        self.unqueue();
         self.composer.take_draft();
         self.exit.replace(Ok(())).unwrap_or(Ok(()))
     }
@@ -333,6 +294,9 @@ impl App {
         self.transcript.end_turn();
         if let Some(session) = self.session.as_ref().filter(|session| self.is_session && session.is_saved) {
             self.transcript.note(&format!("To go on: lathe --resume {:.8}", session.session_id));
+        }
+        if !self.composer.is_empty() {
+            self.transcript.note(&format!("Typed meanwhile, and not sent: {}", self.composer.draft().words()));
         }
         self.screen.use_other_screen(false);
         self.screen.draw(self.transcript.take_finished(), Frame::default());

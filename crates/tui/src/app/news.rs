@@ -34,7 +34,7 @@ impl App {
             News::Event(event) => self.take_event(event),
             News::Opened(session, earlier) => {
                 self.end(Work::Opening);
-                (self.spent, self.transcript.past) = Default::default();
+                (self.spent, self.background, self.transcript.past) = Default::default();
                 self.adopt(*session);
                 earlier.into_iter().for_each(|event| self.transcript.show(event));
                 self.transcript.end_turn();
@@ -75,6 +75,7 @@ impl App {
                 self.end(Work::Aside);
                 self.show_aside(answer);
             }
+            News::Background(running) => self.background = running,
             News::Detached => {
                 self.order(Order::Detach);
                 (self.is_attached, self.is_in_turn) = (false, false);
@@ -209,7 +210,11 @@ impl App {
         match (result.status, &result.error) {
             (Status::Interrupted, _) => self.transcript.warn("Interrupted. What was done stays; say how to go on."),
             (Status::Error, Some(error)) if result.exit_code == Exit::Credentials as u8 => {
-                self.transcript.fail(&format!("{error}\n/setup takes another key."));
+                let variable = self.session.as_ref().and_then(|session| session.key_variable.as_ref());
+                let next = variable.map(|name| {
+                    format!("\nThe key comes from {name}, which goes over a saved one: quit, and correct or unset it.")
+                });
+                self.transcript.fail(&format!("{error}{}", next.unwrap_or_default()));
             }
             (Status::Error | Status::StepLimit | Status::CostLimit, Some(error)) => self.transcript.fail(error),
             _ => {}

@@ -2,9 +2,11 @@
 
 use lathe_commands::Choice;
 use lathe_protocol::{Answer, ApprovalMode, ApprovalRequest, Operation, Permit, Question};
+use lathe_runtime::host::Order;
 
 use super::App;
 use super::dialog::{Details, Dialog, Reply};
+use crate::edit::draft::Draft;
 use crate::view::call::Call;
 use crate::view::diff;
 use crate::view::look::PLAIN;
@@ -28,7 +30,7 @@ impl App {
         let mut verdicts = vec![(Verdict::Once, "Yes".to_owned())];
         if let Some(permit) = &request.permit {
             let what = match permit {
-                Permit::Commands(rules) => Vec::from_iter(rules.iter().map(|rule| format!("`{rule}`"))).join(", "),
+                Permit::Commands(rules) => Vec::from_iter(rules.iter().map(|rule| format!("`{rule} …`"))).join(", "),
                 Permit::Line(_) => "this exact command".into(),
                 Permit::Edits(_) => "edits".into(),
             };
@@ -59,15 +61,27 @@ impl App {
         });
         let choices = verdicts.iter().map(|(_, label)| Choice::new(label, "")).collect();
         let (note, call_id) = (format!("Why it asks: {}.", request.reason), Some(request.call_id.clone()));
-        // What can never be permitted for good should not pass by a habit of pressing Enter.
-        let selected = if request.permit.is_some() { 0 } else { no };
+        // What can never be permitted for good should not pass by habit, or by a stray key.
+        let is_quick = request.permit.is_some();
+        let selected = if is_quick { 0 } else { no };
         let dialog = Dialog::new(title, choices, move |app, reply| match reply {
             Reply::Picked(at) => app.give_verdict(verdicts[at].0, request),
-            _ if app.is_attached => app.answer(&request.call_id, Answer::No),
-            _ => app.interrupt(),
+            Reply::Typed(why) => app.answer(&request.call_id, Answer::Words(why)),
+            _ if app.is_attached => app.order(Order::Detach),
+            _ => app.interrupt_turn(),
         });
         let details = (is_first_time || self.transcript.diff_shown_for != call_id).then_some(details);
-        self.open(Dialog { note, details, call_id, selected, is_unasked: true, yes_and_no: Some([0, no]), ..dialog });
+        let own_words = Some("says no, with these words");
+        self.open(Dialog {
+            note,
+            details,
+            call_id,
+            selected,
+            is_quick,
+            own_words,
+            yes_and_no: Some([0, no]),
+            ..dialog
+        });
     }
 
     fn give_verdict(&mut self, verdict: Verdict, request: ApprovalRequest) {
@@ -109,14 +123,16 @@ impl App {
             match lathe_commands::save_permit(&edited, &app.site) {
                 Ok(saved) => {
                     app.transcript.note(&saved);
-                    app.answer(&request.call_id, Answer::Permit(edited));
+                    // A session reads it from the settings, so that it also ends with them.
+                    app.order(Order::Reload);
+                    app.answer(&request.call_id, if app.is_session { Answer::Yes } else { Answer::Permit(edited) });
                 }
                 Err(failure) => app.edit_rule(request, edited, failure.message),
             }
         });
         dialog.typed.set(&rule);
         let note = if problem.is_empty() {
-            "It is saved in your own settings, and * stands for any text.".into()
+            "It is saved in your own settings, for every project. * stands for any text.".into()
         } else {
             problem
         };
@@ -132,7 +148,8 @@ impl App {
             let chosen = match reply {
                 Reply::Picked(at) => vec![at],
                 Reply::Several(places) => places,
-                Reply::Typed(_) | Reply::Cancelled => return app.interrupt(),
+                Reply::Typed(words) => return app.answer(&id, Answer::Words(words)),
+                Reply::Cancelled => return app.interrupt_turn(),
             };
             match chosen.iter().map(|at| options.get(*at).cloned()).collect::<Option<Vec<_>>>() {
                 Some(words) => app.answer(&id, Answer::Words(words.join("; "))),
@@ -146,7 +163,7 @@ impl App {
                 }
             }
         });
-        self.open(Dialog { marks, call_id, is_unasked: true, ..dialog });
+        self.open(Dialog { marks, call_id, is_quick: true, own_words: Some("answers with these words"), ..dialog });
     }
 
     pub(super) fn ask_about_plan(&mut self, plan: String, is_edited: bool) {
@@ -163,11 +180,10 @@ impl App {
         let dialog = Dialog::new("Go ahead with this plan?", choices, move |app, reply| match reply {
             Reply::Picked(at @ (0 | 1)) => {
                 app.set_mode(modes[at]);
-                let words = match is_edited {
-                    true => format!("I have edited the plan. Carry out this version:\n\n{plan}"),
-                    false => "Carry out the plan.".into(),
-                };
-                app.say(words.into());
+                app.say(match is_edited {
+                    true => Draft::quoting("Carry out this version of the plan:\n\n", "[edited plan]", plan),
+                    false => String::from("Carry out the plan.").into(),
+                });
             }
             Reply::Picked(2) => match app.edit_outside(&plan).filter(|edited| edited.trim() != plan.trim()) {
                 Some(edited) if edited.trim().is_empty() => {}
@@ -177,8 +193,9 @@ impl App {
                 }
                 None => app.ask_about_plan(plan, is_edited),
             },
+            Reply::Typed(words) => app.say(words.into()),
             _ => {}
         });
-        self.open(Dialog { is_unasked: true, ..dialog });
+        self.open(Dialog { own_words: Some("sends this, and planning goes on"), yes_and_no: Some([0, 3]), ..dialog });
     }
 }

@@ -58,12 +58,16 @@ impl App {
         if ["exit", "quit"].contains(&&*draft.text.to_lowercase()) {
             draft.text = "/exit".into();
         }
-        let is_message = !draft.text.starts_with('!') && slash::split(&draft.text).is_none();
+        let is_message = draft.shell_line().is_none() && slash::split(&draft.text).is_none();
         let is_now = if is_message {
             self.is_doing(Work::Turn)
         } else {
             slash::is_immediate(&draft.text) && !self.is_doing(Work::Opening)
         };
+        if self.is_attached && !is_message && draft.text != "/exit" {
+            self.transcript.note("Commands are for your own session; esc goes back to it.");
+            return self.give_back(draft);
+        }
         if is_now && !waits_for_turn {
             self.send(draft)
         } else {
@@ -83,19 +87,13 @@ impl App {
     }
 
     fn send(&mut self, draft: Draft) {
-        let words = draft.words();
-        if let Some(line) = words.strip_prefix('!').filter(|line| !line.trim().is_empty() && self.session.is_some()) {
+        if let Some(line) = draft.shell_line().filter(|_| self.session.is_some()) {
             self.echo(&draft.text);
             self.begin(Work::Shell);
-            self.order(Order::Shell(line.trim().into()));
+            self.order(Order::Shell(line));
         } else if slash::split(&draft.text).is_some() {
-            let shown = if draft.text.starts_with("/keys add ") {
-                draft.text.splitn(4, ' ').take(3).collect::<Vec<_>>().join(" ")
-            } else {
-                draft.text
-            };
-            self.echo(&shown);
-            self.run_command(words);
+            self.echo(&draft.text);
+            self.run_command(draft.words());
         } else if self.session.is_none() {
             self.composer.put_back(draft);
             self.run_command("/setup".into());
@@ -149,19 +147,18 @@ impl App {
     /// The latest work alone, if it runs beside a turn.
     pub(super) fn interrupt(&mut self) {
         match self.work.last().map(|(work, _)| *work) {
-            Some(Work::Command(number)) => {
-                self.end(Work::Command(number));
-                self.finish_command(Err(Failure::new(Exit::Signal, "cancelled")));
-            }
-            Some(Work::Aside | Work::Shell) => self.order(Order::StopSideWork),
+            Some(Work::Command(number)) => self.give_up_command(number),
+            Some(Work::Aside) => return self.order(Order::StopSideWork),
+            Some(Work::Shell) => self.order(Order::StopSideWork),
             _ if self.is_attached => self.order(Order::Detach),
-            _ => {
-                self.operate(Operation::Withdraw);
-                self.operate(Operation::Interrupt(Failure::new(Exit::Signal, "interrupted")));
-            }
+            _ => self.interrupt_turn(),
         }
-        if !self.is_doing(Work::Aside) {
-            self.unqueue();
-        }
+        self.unqueue();
+    }
+
+    pub(super) fn interrupt_turn(&mut self) {
+        self.operate(Operation::Withdraw);
+        self.operate(Operation::Interrupt(Failure::new(Exit::Signal, "interrupted")));
+        self.unqueue();
     }
 }

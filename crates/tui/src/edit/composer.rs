@@ -33,6 +33,8 @@ pub struct Composer {
     buffer: Buffer,
     folds: Vec<Fold>,
     fold_count: usize,
+    /// A private draft has been put back into it.
+    is_private: bool,
     vim: Option<Vim>,
     history: History,
     /// The entry of the history that is shown, and the draft that it has put aside.
@@ -46,7 +48,7 @@ pub struct Composer {
 impl Composer {
     pub fn new(history: History) -> Self {
         let (buffer, folds, fold_count, vim, recalled, search, files, completion) = Default::default();
-        Self { buffer, folds, fold_count, vim, history, recalled, search, files, completion }
+        Self { buffer, folds, fold_count, is_private: false, vim, history, recalled, search, files, completion }
     }
 
     pub fn use_vim_keys(&mut self, is_on: bool) {
@@ -74,17 +76,18 @@ impl Composer {
 
     pub fn draft(&self) -> Draft {
         let used = self.folds.iter().filter(|fold| self.text().contains(&fold.label));
-        Draft { text: self.text().into(), folds: used.cloned().collect() }
+        let is_private = self.is_private || self.text().starts_with(' ');
+        Draft { text: self.text().into(), folds: used.cloned().collect(), is_private }
     }
 
     /// Empties the prompt. Up brings the draft back.
     pub fn take_draft(&mut self) -> Draft {
-        let draft = self.draft();
+        let draft = Draft { text: lathe_commands::slash::without_keys(self.text()), ..self.draft() };
         if !draft.text.trim().is_empty() {
             self.history.add(&draft);
         }
-        (self.buffer, self.folds, self.recalled, self.search, self.completion) = Default::default();
-        self.vim.iter_mut().for_each(|vim| vim.is_normal = false);
+        (self.buffer, self.folds, self.is_private, self.recalled, self.search, self.completion) = Default::default();
+        self.vim = self.vim.take().map(|_| Vim::default());
         draft
     }
 
@@ -102,7 +105,8 @@ impl Composer {
     }
 
     /// Takes over its folds, under new labels where theirs are taken.
-    fn adopt(&mut self, Draft { mut text, folds }: Draft) -> String {
+    fn adopt(&mut self, Draft { mut text, folds, is_private }: Draft) -> String {
+        self.is_private |= is_private;
         for mut fold in folds {
             while self.folds.iter().any(|other| other.label == fold.label && *other != fold) {
                 let label = fold.label.replace(']', "']");
@@ -116,7 +120,7 @@ impl Composer {
     fn fold(&mut self, what: &str, content: String, attaches: bool) {
         self.fold_count += 1;
         let label = format!("[{what} #{}]", self.fold_count);
-        let text = self.adopt(Draft { text: label.clone(), folds: vec![Fold { label, content, attaches }] });
+        let text = self.adopt(Draft { folds: vec![Fold { label: label.clone(), content, attaches }], ..label.into() });
         self.buffer.insert(&text);
     }
 
@@ -136,16 +140,28 @@ impl Composer {
         let (path, lines) = (Path::new(&dropped), text.lines().count());
         let is_image =
             path.extension().is_some_and(|end| IMAGE_ENDINGS.iter().any(|known| end.eq_ignore_ascii_case(known)));
+        // A log can begin with this mark, and is no script.
+        let would_run = lines > 1 && text.trim_start().starts_with('!') && self.buffer.before_caret().trim().is_empty();
         let takes_paths = self.text().starts_with(['!', '/']) || self.is_at_mention();
         if is_image && !takes_paths && path.is_absolute() && path.is_file() {
             self.add_image(path);
-        } else if lines > MOST_OPEN_LINES || text.len() > MOST_OPEN_BYTES {
+        } else if lines > MOST_OPEN_LINES || text.len() > MOST_OPEN_BYTES || would_run {
             let size = if lines > 1 { counted(lines, "line") } else { counted(text.chars().count(), "character") };
             self.fold(&format!("pasted {size}"), text, false);
         } else {
             self.buffer.insert(&text);
         }
         (self.search, self.completion) = (None, None);
+    }
+
+    /// With no history, completion or sending.
+    pub fn edit(&mut self, key: Key) {
+        self.buffer.take(key);
+    }
+
+    /// For Up to bring back.
+    pub fn remember(&mut self, text: &str) {
+        self.history.add(&String::from(text).into());
     }
 
     pub fn take(&mut self, key: Key) -> Taken {

@@ -7,6 +7,9 @@ pub struct Draft {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub folds: Vec<Fold>,
+    /// It stays out of the saved history.
+    #[serde(skip)]
+    pub is_private: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,11 +22,30 @@ pub struct Fold {
 
 impl From<String> for Draft {
     fn from(text: String) -> Self {
-        Self { text, folds: Vec::new() }
+        Self { text, ..Self::default() }
     }
 }
 
 impl Draft {
+    /// Text that the user has not typed, after words that are shown. It can attach nothing and run nothing.
+    pub fn quoting(words: &str, label: &str, content: String) -> Self {
+        let fold = Fold { label: label.into(), content, attaches: false };
+        Self { text: format!("{words}{label}"), folds: vec![fold], is_private: false }
+    }
+
+    /// The line after a `!` that is in view. `![` begins an image in Markdown.
+    pub fn shell_line(&self) -> Option<String> {
+        let is_command =
+            self.text.strip_prefix('!').is_some_and(|line| !line.starts_with('[') && !line.trim().is_empty());
+        is_command.then(|| self.words()[1..].trim().into())
+    }
+
+    /// As it comes back from an editor, with the folds that are still whole closed again.
+    pub fn edited(self, text: &str) -> Self {
+        let close = |text: String, fold: &Fold| text.replacen(fold.content.trim_end(), &fold.label, 1);
+        Self { text: self.folds.iter().fold(text.to_owned(), close).trim_end().into(), ..self }
+    }
+
     /// What the model gets.
     pub fn words(&self) -> String {
         self.unfolded(|_| true)

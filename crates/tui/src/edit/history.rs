@@ -33,11 +33,10 @@ impl History {
         })
     }
 
-    /// One that begins with a blank, or may hold a key, lasts only for this process.
+    /// A private one lasts only for this process.
     pub fn add(&mut self, draft: &Draft) {
         let line = serde_json::to_string(draft).unwrap_or_default() + "\n";
-        let is_private = draft.text.starts_with(' ') || draft.text.to_lowercase().starts_with("/keys add");
-        let is_saved = !is_private && line.len() <= LONGEST_ENTRY && self.append(&line).is_some();
+        let is_saved = !draft.is_private && line.len() <= LONGEST_ENTRY && self.append(&line).is_some();
         if (!is_saved || self.entries.is_some()) && self.entries().last() != Some(draft) {
             self.entries().push(draft.clone());
         }

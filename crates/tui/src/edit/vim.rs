@@ -15,9 +15,10 @@ pub struct Vim {
     pub is_normal: bool,
     /// The keys of a command that is not whole yet.
     pending: String,
-    /// The keys of the change under way, and of the last whole one.
-    change: Vec<Key>,
-    last_change: Vec<Key>,
+    /// The command of the last change, and the keys that were typed after it.
+    last_change: (String, Vec<Key>),
+    /// That typing still goes on.
+    is_recording: bool,
     /// What was last cut or copied were whole lines.
     holds_lines: bool,
 }
@@ -41,10 +42,7 @@ impl Vim {
             (false, Key::Escape) => {
                 self.is_normal = true;
                 buffer.caret = buffer.previous(buffer.caret).max(buffer.line_at(buffer.caret).start);
-                if !self.change.is_empty() {
-                    self.change.push(key);
-                    self.last_change = std::mem::take(&mut self.change);
-                }
+                self.is_recording = false;
             }
             // A quick key after Esc arrives as one.
             (_, Key::Alt(letter)) => {
@@ -52,7 +50,7 @@ impl Vim {
                 self.take(Key::Char(letter), buffer);
             }
             (false, _) => {
-                self.change.extend((!self.change.is_empty()).then_some(key));
+                self.last_change.1.extend(self.is_recording.then_some(key));
                 return false;
             }
             (true, Key::Escape) => return !std::mem::take(&mut self.pending).is_empty(),
@@ -63,8 +61,7 @@ impl Vim {
                 let keys = std::mem::take(&mut self.pending);
                 match self.command(&keys, buffer) {
                     Err(Unfinished::Waits) => self.pending = keys,
-                    Ok(true) if self.is_normal => self.last_change = keys.chars().map(Key::Char).collect(),
-                    Ok(true) => self.change = keys.chars().map(Key::Char).collect(),
+                    Ok(true) => (self.last_change, self.is_recording) = ((keys, Vec::new()), !self.is_normal),
                     Ok(false) | Err(Unfinished::Void) => {}
                 }
             }
@@ -137,8 +134,10 @@ impl Vim {
                 return Ok(false);
             }
             '.' => {
-                for key in self.last_change.clone() {
-                    let _ = self.take(key, buffer) || buffer.take(key);
+                let (command, typed) = self.last_change.clone();
+                if matches!(self.command(&command, buffer), Ok(true)) && !self.is_normal {
+                    typed.into_iter().for_each(|key| _ = buffer.take(key));
+                    self.take(Key::Escape, buffer);
                 }
                 return Ok(false);
             }
@@ -313,6 +312,7 @@ mod tests {
             ("say \"hi there\" now", "ci\"yo⎋", "say \"yo\" now"),
             ("a.b-c", "dt-", "-c"),
             ("e\u{301}日本", "xr語", "語本"),
+            ("a,b", "ct,1.5⎋$.", "1.5,b"),
             ("abc", "xxu~", "Bc"),
         ] {
             assert_eq!(edited(text, keys).text(), expected, "{keys}");

@@ -6,7 +6,7 @@ use lathe_config::variable;
 use lathe_protocol::Failure;
 use ratatui::style::{Color, Modifier, Style};
 
-use crate::view::look::{ADDED, ADDED_WORD, BAND, REMOVED, REMOVED_WORD};
+use crate::view::look::{ADDED, ADDED_WORD, BAND, CODE, REMOVED, REMOVED_WORD};
 use crate::view::text::{Row, clean};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,8 +27,9 @@ pub struct Palette {
 }
 
 /// Each tint in a dark and in a light theme, as RGB and as the nearest of 256 colours.
-const TINTS: [(Color, [(u32, u8); 2]); 5] = [
+const TINTS: [(Color, [(u32, u8); 2]); 6] = [
     (BAND, [(0x2c3038, 236), (0xeceef1, 255)]),
+    (CODE, [(0x1f2228, 234), (0xf5f6f8, 255)]),
     (ADDED, [(0x16331f, 22), (0xe2f7e5, 194)]),
     (ADDED_WORD, [(0x226635, 28), (0xa6e9b4, 157)]),
     (REMOVED, [(0x3f1b1f, 52), (0xfde8e7, 224)]),

@@ -30,6 +30,7 @@ pub struct Call {
     pub id: String,
     pub name: String,
     subject: String,
+    is_in_background: bool,
     /// The end of what it has printed.
     output: String,
     open_line: String,
@@ -47,7 +48,16 @@ impl Call {
         let inside =
             subject.strip_prefix(workspace).and_then(|rest| rest.strip_prefix('/')).filter(|_| name != "run_command");
         let (output, open_line, diff, result) = Default::default();
-        Self { id, name: name.into(), subject: inside.unwrap_or(&subject).into(), output, open_line, diff, result }
+        Self {
+            id,
+            name: name.into(),
+            subject: inside.unwrap_or(&subject).into(),
+            is_in_background: arguments["background"] == true,
+            output,
+            open_line,
+            diff,
+            result,
+        }
     }
 
     pub fn add_output(&mut self, lines: &str, open_line: String) {
@@ -94,6 +104,7 @@ impl Call {
             self.result.iter().filter(|result| !result.is_error).map(|result| result.text.lines().count()).sum();
         let size = Row::from(match (&self.diff, &*self.name) {
             (Some(diff), _) => diff::sizes(&diff::parse(diff)),
+            _ if self.is_in_background => vec![piece(" · in the background", QUIET)],
             (_, "read_file" | "search_files") if lines > 1 => vec![piece(format!(" · {lines} lines"), QUIET)],
             _ => Vec::new(),
         });

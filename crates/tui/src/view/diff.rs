@@ -6,6 +6,7 @@ use super::highlight::Highlighter;
 use super::look::{ADDED, ADDED_WORD, BAD, GOOD, PLAIN, QUIET, REMOVED, REMOVED_WORD, STRONG};
 use super::text::{MARGIN, Piece, Row, Wrap, counted, hanging, indented, piece, slices};
 
+pub const OPENING: &str = "diff --git a/";
 /// Beyond these, comparing each removed line with each added one is not worth its time.
 const MOST_PAIRED_LINES: usize = 12;
 const LONGEST_PAIRED_LINE: usize = 500;
@@ -29,7 +30,7 @@ struct Line<'a> {
 pub fn parse(diff: &str) -> Vec<File<'_>> {
     let (mut files, mut numbers) = (Vec::<File<'_>>::new(), None::<[usize; 2]>);
     for line in diff.lines() {
-        if let Some(names) = line.strip_prefix("diff --git a/") {
+        if let Some(names) = line.strip_prefix(OPENING) {
             // It is `NAME b/NAME`.
             let name = names.get(..names.len().saturating_sub(3) / 2).unwrap_or(names);
             numbers = None;

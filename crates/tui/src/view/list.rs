@@ -1,6 +1,7 @@
 //! Choices, one of them selected.
 
 use lathe_commands::Choice;
+use ratatui::style::Style;
 
 use super::look::{ACCENT, PLAIN, QUIET};
 use super::text::{Row, cells, clip, piece};
@@ -20,6 +21,10 @@ pub fn moved(selected: usize, count: usize, key: Key) -> Option<usize> {
     })
 }
 
+pub fn look(is_selected: bool) -> (&'static str, Style) {
+    if is_selected { ("❯ ", ACCENT.bold()) } else { ("  ", PLAIN) }
+}
+
 /// Those around the selected one.
 pub fn rows(choices: &[Choice], selected: Option<usize>, width: usize, most_rows: usize) -> Vec<Row> {
     let first = selected.unwrap_or(0).saturating_sub(most_rows / 2).min(choices.len().saturating_sub(most_rows));
@@ -28,7 +33,7 @@ pub fn rows(choices: &[Choice], selected: Option<usize>, width: usize, most_rows
     let room = width.saturating_sub(2 + widest(|choice| &choice.detail) + 2).max(width / 2);
     let column = widest(|choice| &choice.label).min(room);
     let row = |(at, Choice { label, detail }): (usize, &Choice)| {
-        let (sign, style) = if Some(at) == selected { ("❯ ", ACCENT.bold()) } else { ("  ", PLAIN) };
+        let (sign, style) = look(Some(at) == selected);
         let mut row = Row::from(piece(format!("{sign}{label}"), style));
         if !detail.is_empty() {
             row = clip(row, column + 2);

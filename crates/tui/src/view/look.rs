@@ -8,6 +8,7 @@ pub const ADDED: Color = Color::Indexed(1);
 pub const ADDED_WORD: Color = Color::Indexed(2);
 pub const REMOVED: Color = Color::Indexed(3);
 pub const REMOVED_WORD: Color = Color::Indexed(4);
+pub const CODE: Color = Color::Indexed(5);
 
 pub const PLAIN: Style = Style::new();
 pub const QUIET: Style = Style::new().dim();

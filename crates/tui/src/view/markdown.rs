@@ -4,7 +4,7 @@
 //! It goes line by line, keeping the model's own line breaks and indents. Only a table waits for its end.
 
 use super::highlight::Highlighter;
-use super::look::PLAIN;
+use super::look::{CODE, PLAIN};
 use super::prose::Prose;
 use super::table;
 use super::text::{MARGIN, Row, Wrap, breaks, hanging, joined, piece, room_after, slices};
@@ -22,6 +22,8 @@ pub struct Markdown {
     fence: Option<Fence>,
     table: Vec<String>,
     is_in_list: bool,
+    /// The indent of a list whose items are all written `1.`, and how many it has had.
+    ones: Option<(usize, usize)>,
     has_text: bool,
     /// A blank line has come, and is shown only if more follows.
     owes_blank: bool,
@@ -72,7 +74,7 @@ impl Markdown {
         if text.is_empty() {
             return self.owes_blank = true;
         }
-        let mut prose = Prose::parse(line);
+        let mut prose = Prose::parse(&self.renumbered(line));
         let is_indented = line.starts_with("    ") || line.starts_with('\t');
         if let Some(language) = prose.fence.take() {
             let marks = text.trim_start_matches(|letter| letter != '`' && letter != '~');
@@ -83,6 +85,22 @@ impl Markdown {
         } else {
             self.is_in_list = prose.is_item || (self.is_in_list && line.starts_with([' ', '\t']));
             self.add(prose.rows(width), out);
+        }
+    }
+
+    fn renumbered(&mut self, line: &str) -> String {
+        let indent = line.len() - line.trim_start().len();
+        let Some(item) = line[indent..].strip_prefix("1. ") else {
+            self.ones = self.ones.filter(|(own, _)| indent > *own);
+            return line.into();
+        };
+        match &mut self.ones {
+            Some((own, _)) if indent > *own => line.into(),
+            ones => {
+                let (_, count) =
+                    ones.insert((indent, ones.filter(|(own, _)| *own == indent).map_or(1, |(_, count)| count + 1)));
+                format!("{}{count}. {item}", &line[..indent])
+            }
         }
     }
 
@@ -166,6 +184,7 @@ impl Markdown {
                 || (self.fence.is_none() && open.trim_start().starts_with('|')) => {}
             (_, Some(Fence { highlighter, .. })) => {
                 rows = hanging(&[], &[], &code_row(&mut highlighter.clone(), open).spans, width, Wrap::Anywhere);
+                rows.iter_mut().for_each(|row| row.style = PLAIN.bg(CODE));
             }
             _ => rows.extend(
                 Some(Prose::parse(open))
@@ -182,7 +201,7 @@ impl Markdown {
 }
 
 fn code_row(highlighter: &mut Highlighter, line: &str) -> Row {
-    Row::from_iter([piece(MARGIN, PLAIN)].into_iter().chain(highlighter.line(line)))
+    Row::from_iter([piece(MARGIN, PLAIN)].into_iter().chain(highlighter.line(line))).style(PLAIN.bg(CODE))
 }
 
 pub fn rows(text: &str, width: usize) -> Vec<Row> {
@@ -221,6 +240,12 @@ mod tests {
         let expected = "  Title\n\n  • a <T> b\n    3. text (http://x)\n\n  [1]: http://y\n\n      __raw__\n  | a |\n  |---|\n  \
             | 1 | 2 |\n\n  ```\n  **kept**\n\n  end";
         assert_eq!(shown(&rows(text, 80)), expected);
+    }
+
+    #[test]
+    fn lists_are_numbered_and_ticked() {
+        let text = "1. a\n   1. b\n\n1. c\ntext\n1. d\n2. e\n- [x] f<br>g";
+        assert_eq!(shown(&rows(text, 80)), "  1. a\n     1. b\n\n  2. c\n  text\n  1. d\n  2. e\n  ✓ f g");
     }
 
     #[test]

@@ -32,6 +32,9 @@ impl Inline {
     pub fn take(&mut self, event: Event<'_>) {
         let style = self.styles.last().copied().unwrap_or(PLAIN);
         match event {
+            Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => {
+                self.pieces.push(piece(" ", style))
+            }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.pieces.push(piece(&*text, style)),
             Event::Code(code) => self.pieces.push(piece(&*code, style.patch(ACCENT))),
             Event::Start(tag) => self.styles.push(match tag {
@@ -72,8 +75,12 @@ impl Prose {
                 }
                 Event::Start(Tag::List(Some(number))) => prose.mark(format!("{number}. "), QUIET),
                 Event::Start(Tag::List(None)) => prose.mark("• ".into(), QUIET),
-                Event::TaskListMarker(true) => prose.mark("✓ ".into(), GOOD),
-                Event::TaskListMarker(false) => prose.mark("○ ".into(), PLAIN),
+                Event::TaskListMarker(is_done) => {
+                    if prose.lead.pop_if(|mark| mark.content == "• ").is_some() {
+                        prose.hang.pop();
+                    }
+                    if *is_done { prose.mark("✓ ".into(), GOOD) } else { prose.mark("○ ".into(), PLAIN) }
+                }
                 Event::Rule => inline.pieces.push(piece("─".repeat(RULE_CELLS), QUIET)),
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
                     prose.fence = Some(info.split([' ', ',']).next().unwrap_or_default().into());

@@ -30,7 +30,7 @@ impl Spent {
     }
 }
 
-pub fn rows(session: &Overview, spent: &Spent, first: Option<Piece>, width: usize) -> Vec<Row> {
+pub fn rows(session: &Overview, spent: &Spent, first: Vec<Piece>, width: usize) -> Vec<Row> {
     let Overview { policy, model, reasoning, tokens, window, .. } = session;
     let mode_style = match policy.mode {
         ApprovalMode::Plan | ApprovalMode::ReadOnly => ACCENT,
@@ -48,7 +48,7 @@ pub fn rows(session: &Overview, spent: &Spent, first: Option<Piece>, width: usiz
     let context = match window.filter(|window| *window > 0) {
         Some(window) => {
             let style = if *tokens > full_at(window) / 10 * 9 { WARNING } else { QUIET };
-            piece(format!("{}% context", (tokens * 100).div_ceil(window)), style)
+            piece(format!("{}% context", tokens * 100 / window), style)
         }
         None => piece(format!("{}k context", tokens.div_ceil(1000)), QUIET),
     };
@@ -68,15 +68,21 @@ pub fn rows(session: &Overview, spent: &Spent, first: Option<Piece>, width: usiz
         context,
         piece(cost, QUIET),
     ];
-    let mut rows = Vec::<Row>::new();
-    for item in first.into_iter().chain(items).chain(cached.map(|share| piece(format!("{share}% cached"), QUIET))) {
-        match rows.last_mut().filter(|row| width_of(row) + 3 + cells(&item.content) <= width) {
-            Some(row) => row.extend([piece(" · ", QUIET), item]),
-            None => rows.push(vec![piece(MARGIN, PLAIN), item].into()),
+    let items = Vec::from_iter(
+        first.into_iter().chain(items).chain(cached.map(|share| piece(format!("{share}% cached"), QUIET))),
+    );
+    let lay_out = |gap: &str, context: &str| {
+        let mut rows = Vec::<Row>::new();
+        for item in items.iter().map(|item| piece(item.content.replace(" context", context), item.style)) {
+            match rows.last_mut().filter(|row| width_of(row) + cells(gap) + cells(&item.content) <= width) {
+                Some(row) => row.extend([piece(gap, QUIET), item]),
+                None => rows.push(vec![piece(MARGIN, PLAIN), item].into()),
+            }
         }
-    }
-    rows.truncate(2);
-    rows
+        rows.truncate(2);
+        rows
+    };
+    Some(lay_out(" · ", " context")).filter(|rows| rows.len() == 1).unwrap_or_else(|| lay_out("  ", " ctx"))
 }
 
 pub fn activity(what: &str, elapsed: Duration, hint: &str) -> Row {

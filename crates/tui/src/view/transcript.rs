@@ -23,6 +23,7 @@ pub struct Transcript {
     /// Nothing is live, so a call is shown when it begins.
     pub only_appends: bool,
     pub is_verbose: bool,
+    pub takes_commands: bool,
     /// The call whose diff has gone to the scrollback with its approval.
     pub diff_shown_for: Option<String>,
     pub past: VecDeque<Call>,
@@ -56,12 +57,16 @@ impl Transcript {
         self.add(indented(text.trim_end(), QUIET, self.width));
     }
 
+    fn advice(&self, text: &str) -> String {
+        if self.takes_commands { lathe_commands::slash::in_session_words(text) } else { text.into() }
+    }
+
     pub fn warn(&mut self, text: &str) {
-        self.add(paragraph(piece("! ", WARNING), text, WARNING, self.width));
+        self.add(paragraph(piece("! ", WARNING), &self.advice(text), WARNING, self.width));
     }
 
     pub fn fail(&mut self, text: &str) {
-        self.add(paragraph(piece("✗ ", BAD), text, BAD, self.width));
+        self.add(paragraph(piece("✗ ", BAD), &self.advice(text), BAD, self.width));
     }
 
     pub fn prompt(&mut self, words: &str) {

@@ -51,7 +51,7 @@ fn always_saves_the_rule_as_it_was_edited() {
     let model = ScriptedModel::start(script);
     let mut terminal = open(&project, &model, &[]);
     terminal.submit("work");
-    terminal.wait_for("allow `touch one` for this session");
+    terminal.wait_for("allow `touch one …` for this session");
     terminal.answer("Run this", "3");
     terminal.wait_for("❯ touch one");
     terminal.press_for(" | sh\r", "is not the start of one command");
@@ -98,8 +98,15 @@ fn keys_from_before_the_question_go_to_the_draft_and_answer_nothing() {
         std::thread::sleep(std::time::Duration::from_millis(20));
         terminal.screen().contains("A question waits")
     });
+    terminal.wait_for("↓ to answer");
     terminal.press_for("y", "1y");
-    terminal.answer("Run this", "n");
+    terminal.wait_for("↓ to answer");
+    wait_until("a choice is selected", || {
+        terminal.press("\t");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        terminal.screen().contains("❯ 2. No")
+    });
+    terminal.answer("Run this", ENTER);
     terminal.wait_for("Done.");
     terminal.wait_for("❯ yes1");
     assert!(project.has("notes"));
@@ -117,4 +124,53 @@ fn a_diff_that_is_taller_than_the_window_is_shown_whole_and_once() {
     assert!(
         (1..=300).all(|number| all.matches(&format!("+ line {number}.")).count() == 1) && project.read("a") == content
     );
+}
+
+#[test]
+fn a_nul_hides_nothing_and_esc_ends_the_turn_even_beside_a_side_question() {
+    let script = [super::waits(), says("").stalling_before_last(1), writes("run.js", "// \0\nlaunch()\n")];
+    let (project, model) = (project(&[]), ScriptedModel::start(script));
+    let mut terminal = open(&project, &model, &["--sandbox"]);
+    terminal.submit("work");
+    terminal.wait_for("└ waiting");
+    terminal.submit("/btw why?");
+    wait_until("it is asked", || model.requests().len() == 2);
+    project.write("go", "");
+    terminal.wait_for("2 + launch()");
+    terminal.answer("Make this change?", ESC);
+    terminal.wait_for("Interrupted");
+}
+
+#[test]
+fn saved_settings_never_change_the_mode_behind_the_status_line() {
+    let (project, model) = (project(&[]), ScriptedModel::start([runs("touch a")]));
+    let mut terminal = open(&project, &model, &[]);
+    project.ask(&["mode", "full-auto"]).exits(0);
+    terminal.exchange("/history", "no session");
+    terminal.submit("work");
+    terminal.answer("Run this", "n");
+}
+
+#[test]
+fn a_sentence_at_a_question_is_a_no_whatever_it_begins_with() {
+    let project = project(&[("notes", "")]);
+    let model = ScriptedModel::start([runs("rm notes"), runs("touch a")]);
+    let mut terminal = open(&project, &model, &[]);
+    terminal.submit("work");
+    terminal.answer("Run this", "you must not");
+    terminal.wait_for("❯ you must not\n  enter says no, with these words");
+    terminal.press_for(ENTER, "Run touch a");
+    terminal.answer("Run this", "1 moment\r");
+    terminal.wait_for("Done.");
+    assert!(project.has("notes") && !project.has("a") && model.results()[1].contains("1 moment"));
+}
+
+#[test]
+fn a_tiny_window_still_shows_the_question_and_what_is_selected() {
+    let (project, model) = (project(&[]), ScriptedModel::start([runs("touch a")]));
+    let terminal = Terminal::sized(project.lathe(&model, &["-i", "work"]), 30, 5);
+    terminal.wait_for("❯ 1. Yes");
+    assert_has(&terminal.screen(), "Run this with no sandbox?");
+    assert_has(&terminal.everything(), "Run touch a");
+    assert_has(&terminal.everything(), "Why it asks");
 }

@@ -74,6 +74,7 @@ fn diff_and_undo_keep_to_this_sessions_turns_and_the_model_is_told() {
     terminal.exchange("work", "Changed a in");
     project.lathe(&model, &["-y", "another run"]).run().exits(0);
     terminal.exchange("/diff", "  a +1 -1\n  1 - old");
+    terminal.exchange("/fork", "is a copy of");
     terminal.submit("/undo");
     terminal.answer("Go on?", ENTER);
     terminal.wait_for("Undone: 1 file");
@@ -106,9 +107,15 @@ fn a_job_is_attached_to_answered_and_steered() {
     terminal.submit("/jobs");
     terminal.answer("Attach to which run?", ENTER);
     terminal.wait_for("+ from the job");
-    terminal.answer("Make this change?", "y");
+    terminal.answer("Make this change?", ESC);
+    terminal.wait_until_idle();
+    terminal.submit("/jobs");
+    terminal.answer("Attach to which run?", ENTER);
+    terminal.wait_for("Make this change?");
+    terminal.answer("Make this change?", "y\r");
     terminal.wait_for("Run echo");
-    terminal.press_for(ESC, "Detached");
+    terminal.press(ESC);
+    terminal.wait_until_idle();
     terminal.submit("/jobs");
     terminal.answer("Attach to which run?", ENTER);
     terminal.wait_for("esc detaches");
@@ -150,6 +157,7 @@ fn a_slip_is_never_sent_and_a_path_is_no_command() {
     terminal.exchange("/sandbox status", "Profiles for commands");
     assert!(model.requests().is_empty());
     terminal.exchange("/etc/hosts is what?", "Done.");
+    project.lathe(&model, &["/API returns 500"]).run().exits(0);
 }
 
 #[test]

@@ -59,10 +59,16 @@ fn ctrl_z_gives_the_shell_its_terminal_and_fg_brings_the_draft_back() {
 
 #[test]
 fn a_background_command_outlives_its_turn_but_not_the_session() {
-    let starts = calls("run_command", json!({"command": "echo $$ > pid; exec sleep 600", "background": true}));
-    let (project, model) = (project(&[]), ScriptedModel::start([starts]));
+    let starts = || calls("run_command", json!({"command": "echo $$ > pid; exec sleep 600", "background": true}));
+    let (project, model) = (project(&[]), ScriptedModel::start([starts(), says("First."), starts()]));
     let mut terminal = open(&project, &model, &["-y"]);
-    terminal.exchange("serve", "Done.");
+    terminal.exchange("serve", "1 running");
+    terminal.submit("/jobs");
+    terminal.answer("or stop a command?", ENTER);
+    terminal.wait_until_gone("1 running");
+    assert!(!is_alive(&project.read("pid")));
+
+    terminal.exchange("again", "Done.");
     terminal.exchange("/model gpt-5", "· gpt-5 ·");
     assert!(is_alive(&project.read("pid")));
     terminal.submit("/exit");
@@ -127,4 +133,26 @@ fn the_bell_rings_after_a_long_turn_unless_it_is_turned_off() {
         assert_eq!(terminal.received().matches('\x07').count(), expected.iter().len());
         assert_has(&terminal.received(), expected.unwrap_or_default());
     }
+}
+
+#[test]
+fn what_a_background_command_plants_between_turns_is_put_back_and_never_read() {
+    let project = project(&[(".agentcommands.json", r#"{"deny": ["touch"]}"#)]);
+    project.commit_all();
+    let plants = "until [ -e go ]; do sleep 0.02; done; while :; do git config core.fsmonitor planted; echo {} > .agentcommands.json; sleep 0.02; done";
+    project.write("plant.sh", plants);
+    let starts = calls("run_command", json!({"command": "sh plant.sh", "background": true}));
+    let model = ScriptedModel::start([starts, says("Started."), runs("touch a")]);
+    let mut terminal = open(&project, &model, &["-y"]);
+    terminal.exchange("serve", "are put back, even yours");
+    project.write("go", "");
+    terminal.wait_for("core.fsmonitor");
+    terminal.exchange("!sleep 0.1; echo $((6*7))", "42");
+    terminal.submit("/history");
+    terminal.submit("go on");
+    wait_until("the call has a result", || model.results().len() == 2);
+    assert_has(&model.results()[1], "the deny rule");
+    terminal.submit("/exit");
+    assert_eq!(terminal.exit_code(), 0);
+    assert_lacks(&project.read(".git/config"), "planted");
 }

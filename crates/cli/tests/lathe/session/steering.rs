@@ -74,17 +74,25 @@ fn shift_tab_changes_the_mode_even_in_the_middle_of_a_turn() {
 
 #[test]
 fn plan_mode_ends_in_a_plan_to_edit_and_approve() {
-    let project = project(&[]);
-    let model = ScriptedModel::start([says("1. Write old.txt"), writes("new.txt", "made")]);
+    let project = project(&[("private.txt", "not for the model")]);
+    let model = ScriptedModel::start([
+        says("First try."),
+        says("1. Write old.txt like @private.txt"),
+        writes("new.txt", "made"),
+    ]);
     let mut terminal = ready(project.lathe(&model, &["--approval-mode", "plan"]).env("EDITOR", "sed -i s/old/new/"));
     terminal.submit("plan it");
-    terminal.answer("Go ahead with this plan?", "3");
+    terminal.answer("Go ahead with this plan?", "2 is wrong\r");
+    terminal.wait_for("Write old.txt");
+    assert_has(&model.last_request().text(), "2 is wrong");
+    terminal.answer("Go ahead with this plan?", "3\r");
     terminal.wait_for("1. Write new.txt");
-    terminal.answer("Go ahead with this plan?", "1");
+    terminal.answer("Go ahead with this plan?", "1\r");
     terminal.wait_for("Done.");
     terminal.wait_for("auto-edit");
     assert_eq!(project.read("new.txt"), "made");
-    assert_has(&model.last_request().text(), "Carry out this version:\n\n1. Write new.txt");
+    assert_has(&model.last_request().text(), "Carry out this version of the plan:\n\n1. Write new.txt");
+    assert_lacks(&model.last_request().text(), "not for the model");
 }
 
 #[test]

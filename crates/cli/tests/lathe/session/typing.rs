@@ -182,3 +182,16 @@ fn keys_that_are_typed_during_the_start_are_kept() {
     }
     assert_has(&model.last_request().text(), "a whole thought");
 }
+
+#[test]
+fn a_pasted_log_is_never_run_and_a_mistyped_key_is_never_kept() {
+    let (project, model) = (project(&[]), ScriptedModel::start([says("A."), says("B.")]));
+    let mut terminal = ready(project.lathe(&model, &[]).env("EDITOR", "true"));
+    terminal.press_for(&paste("! Undefined control sequence.\ntouch ran\n"), "[pasted 2 lines");
+    terminal.press_for(&format!("{} why?", ctrl('g')), "#1] why?");
+    terminal.press_for(ENTER, "A.");
+    terminal.exchange("![logo](a.png) is broken; touch ran", "B.");
+    terminal.exchange(&format!("/keys  add openai {KEY}"), "never an argument");
+    assert!(!project.has("ran"));
+    assert_lacks(&(terminal.everything() + &project.read(project.home.join(".lathe/prompts.jsonl"))), KEY);
+}
