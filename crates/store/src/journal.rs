@@ -19,7 +19,7 @@ pub struct Journal {
     state: State,
     /// The number of the next record.
     next: i64,
-    /// The turn under way, in the ledger.
+    /// The turn under way or else the last, in the ledger.
     run: i64,
 }
 
@@ -43,7 +43,9 @@ impl Store {
             "SELECT ifnull(max(key) + 1 - ?1, 0) FROM records WHERE key BETWEEN ?1 AND ?2",
         );
         let next = self.connection.query_row(query, keys_of(key), |row| row.get(0))?;
-        Ok(Journal { store: self, id: session.id.clone(), state: State::Saved { key, _lock }, next, run: 0 })
+        let last_run = "SELECT ifnull(max(key), 0) FROM runs WHERE key BETWEEN ?1 AND ?2";
+        let run = self.connection.query_row(last_run, keys_of(key), |row| row.get(0))?;
+        Ok(Journal { store: self, id: session.id.clone(), state: State::Saved { key, _lock }, next, run })
     }
 }
 

@@ -18,7 +18,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use app::{App, Beginning, Message};
 use terminal::input::Keyboard;
 use terminal::mailbox::{Mailbox, Post};
-pub use terminal::modes::restore as restore_terminal;
+pub use terminal::modes::abandon as restore_terminal;
 pub use terminal::palette::Palette;
 
 pub struct Session {

@@ -1,7 +1,7 @@
 //! From no key to a model that answers.
 
 use super::choices::pick_model;
-use super::{Call, Outcome, nothing};
+use super::{Call, Done, Intent, Outcome, nothing};
 use crate::Choice;
 
 pub fn run(call: &mut Call<'_>) -> Outcome {
@@ -10,13 +10,18 @@ pub fn run(call: &mut Call<'_>) -> Outcome {
         Choice::new("A ChatGPT plan", "sign in with a code, in any browser"),
         Choice::new("A model on this machine", "Ollama, llama.cpp, LM Studio or vLLM"),
     ];
-    match call.user.pick("How should lathe reach a model?", &ways, 0) {
+    let saved = call.site()?.settings.model;
+    let done = match call.user.pick("How should lathe reach a model?", &ways, 0) {
         Some(0) => with_a_key(call),
         Some(1) => call.exactly(&["auth", "login", "codex", "--device"]),
         Some(_) => call.exactly(&["quickstart"]),
         None if call.user.is_present() => nothing(),
         None => call.exactly(&["quickstart", "--check"]),
-    }
+    }?;
+    // A session that has a model would otherwise keep it.
+    let chosen =
+        call.site()?.settings.model.filter(|model| call.situation.model.is_some() && Some(model) != saved.as_ref());
+    Ok(Done { intent: chosen.map(Intent::SetModel), ..done })
 }
 
 fn with_a_key(call: &mut Call<'_>) -> Outcome {

@@ -23,8 +23,6 @@ pub struct Open {
     prompts: PromptBuilder,
     project: Project,
     models: Arc<Chain>,
-    /// Those of the last turn before it was opened.
-    earlier_models: Vec<String>,
     was_told_of_undo: bool,
     /// The user's commands since their last words.
     ran: Arc<Mutex<Vec<String>>>,
@@ -54,7 +52,6 @@ impl Open {
             prompts,
             project: site.project,
             models: agent.setup.models.clone(),
-            earlier_models: conversation.models().into(),
             was_told_of_undo: conversation.has_told(UNDONE),
             ran: Arc::default(),
             side_work: CancellationToken::new(),
@@ -141,6 +138,7 @@ impl Open {
         self.tasks.spawn(task);
     }
 
+    /// The models stay, unless `options` names one.
     pub async fn reload(&mut self, options: &Options) -> Result<(), Failure> {
         let context = self.prompts.context.clone();
         // A command that is running could have changed the project's settings just now.
@@ -151,7 +149,7 @@ impl Open {
         let news = Vec::from_iter(undone(&site, id, self.was_told_of_undo));
         self.was_told_of_undo |= !news.is_empty();
         let (setup, prompts) =
-            setup::build(&site, options, &context, &self.earlier_models, news, &mut Vec::new()).await?;
+            setup::build(&site, options, &context, &self.models.names(), news, &mut Vec::new()).await?;
         context.policy.replace(site.policy.clone());
         context.secrets.add_provider_keys(site.provider_keys());
         (self.overview, self.prompts, self.models) = (Overview::new(&site, &setup, id), prompts, setup.models.clone());

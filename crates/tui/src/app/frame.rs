@@ -98,7 +98,7 @@ impl App {
         let hint = match (is_at_work, waiting.is_empty()) {
             (false, _) => "Describe a task · / commands · ? keys",
             (true, true) => "Enter steers at the next step · Tab queues",
-            (true, false) => "↑ edits what waits",
+            (true, false) => "Up edits what waits",
         };
         rows.push(Row::default());
         let mut draft = self.composer.frame(width, MOST_DRAFT_ROWS.min(height / 2));
@@ -106,8 +106,8 @@ impl App {
             // While output streams, the real cursor rests where a resize cannot mislead it.
             draft.caret = draft.caret.filter(|_| !is_at_work);
             row.extend([
-                piece(&hint[..hint.ceil_char_boundary(1)], if is_at_work { QUIET.reversed() } else { QUIET }),
-                piece(&hint[hint.ceil_char_boundary(1)..], QUIET),
+                piece(&hint[..1], if is_at_work { QUIET.reversed() } else { QUIET }),
+                piece(&hint[1..], QUIET),
             ]);
         }
         let caret = draft.caret.map(|(row, column)| (rows.len() + row, column));

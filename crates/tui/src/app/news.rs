@@ -21,8 +21,7 @@ impl App {
         let root = self.site.root().unwrap_or_default();
         let inside = lathe_config::user_home().and_then(|home| Some(root.strip_prefix(home).ok()?.to_owned()));
         let place = inside.map_or(root, |inside| std::path::Path::new("~").join(inside));
-        let name =
-            vec![piece("  lathe", STRONG.patch(ACCENT)), piece(format!(" {VERSION} · {}", place.display()), QUIET)];
+        let name = vec![piece("  lathe", STRONG), piece(format!(" {VERSION} · {}", place.display()), QUIET)];
         self.transcript.add(vec![name.into()]);
         if self.screen.palette.is_plain() {
             self.transcript.note("Type a task. /help lists the commands, and a line that ends in \\ goes on.");

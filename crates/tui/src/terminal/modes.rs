@@ -87,6 +87,13 @@ pub fn restore() {
     }
 }
 
+/// For an end in mid-frame, such as a panic, whose message must not land in the live area.
+pub fn abandon() {
+    let was_drawing = taken().as_ref().is_some_and(|taken| taken.modes.contains(&DRAWING));
+    restore();
+    send(if was_drawing { "\n\x1b[J" } else { "" });
+}
+
 /// Columns and rows.
 pub fn size() -> (usize, usize) {
     let size = termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);

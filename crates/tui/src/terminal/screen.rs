@@ -11,7 +11,7 @@ use lathe_config::variable;
 
 use super::modes::{self, OTHER_SCREEN};
 use super::palette::Palette;
-use crate::view::text::{Row, clip, width_of};
+use crate::view::text::{Row, UNWRAPPED, clip, width_of};
 
 /// With the cursor in the very corner, tmux would move what it erases to the scrollback.
 const ERASE_DOWN: &str = "\r\x1b[2K\x1b[C\x1b[J\r";
@@ -60,7 +60,7 @@ impl Screen {
 
     /// Columns and rows, as they are now. Plain text is not wrapped.
     pub fn size(&self) -> (usize, usize) {
-        if self.palette.is_plain() { (1 << 30, 1 << 30) } else { modes::size() }
+        if self.palette.is_plain() { (UNWRAPPED, UNWRAPPED) } else { modes::size() }
     }
 
     pub fn draw(&mut self, finished: Vec<Row>, mut frame: Frame) {

@@ -61,10 +61,18 @@ impl File<'_> {
     fn rows(&self, width: usize, most: usize) -> Vec<Row> {
         let digits = self.lines.iter().map(|line| line.number).max().unwrap_or(0).to_string().len();
         let (lines, mut rows) = (&self.lines[..self.lines.len().min(most)], Vec::new());
-        let highlighter = Highlighter::new(self.name);
+        let [mut old, mut new] = [Highlighter::new(self.name); 2];
         for run in lines.chunk_by(|one, next| matches!((one.sign, next.sign), ('-', '-' | '+') | ('+', '+'))) {
-            // A hunk can begin inside a string, so each line stands alone.
-            let mut bodies = Vec::from_iter(run.iter().map(|line| highlighter.clone().line(line.text)));
+            let highlight = |Line { sign, text, .. }: &Line<'_>| {
+                let body = if *sign == '-' { &mut old } else { &mut new }.line_of_excerpt(text);
+                match sign {
+                    '@' => [old, new] = [Highlighter::new(self.name); 2],
+                    ' ' => old = new,
+                    _ => {}
+                }
+                body
+            };
+            let mut bodies = Vec::from_iter(run.iter().map(highlight));
             mark_changed_words(run, &mut bodies);
             for (Line { sign, number, .. }, body) in run.iter().zip(bodies) {
                 let (style, tint) = match sign {
@@ -134,7 +142,8 @@ fn mark_changed_words(run: &[Line<'_>], bodies: &mut [Vec<Piece>]) {
         };
         let candidates =
             (first_free..run.len()).rev().filter(|new| run[*new].text.len() <= LONGEST_PAIRED_LINE).map(compare);
-        let Some((50.., new, steps)) = candidates.max_by_key(|(percent, ..)| *percent) else { continue };
+        let is_alike = |(percent, ..): &(usize, _, _)| *percent >= if run.len() == 2 { 25 } else { 50 };
+        let Some((_, new, steps)) = candidates.max_by_key(|(percent, ..)| *percent).filter(is_alike) else { continue };
         for (at, tint, range) in
             [(old, REMOVED_WORD, DiffOp::old_range as fn(&_) -> _), (new, ADDED_WORD, DiffOp::new_range)]
         {

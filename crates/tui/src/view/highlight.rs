@@ -40,6 +40,14 @@ impl Highlighter {
         pieces
     }
 
+    /// For an excerpt, where quotes at the end of a line may as well close a string that began before it.
+    pub fn line_of_excerpt(&mut self, line: &str) -> Vec<Piece> {
+        let pieces = self.line(line);
+        self.open =
+            self.open.filter(|(closer, _)| !line.trim_end().trim_end_matches([';', ',', ')']).ends_with(closer));
+        pieces
+    }
+
     /// The length and the style of what `rest` begins with.
     fn token(&mut self, language: &'static Language, before: &str, rest: &str) -> (usize, Style) {
         if let Some((closer, style)) = self.open {

@@ -5,7 +5,7 @@
 
 use super::highlight::Highlighter;
 use super::look::{CODE, PLAIN};
-use super::prose::Prose;
+use super::prose::{Prose, measure};
 use super::table;
 use super::text::{MARGIN, Row, Wrap, breaks, hanging, joined, piece, room_after, slices};
 
@@ -137,7 +137,7 @@ impl Markdown {
                 prose
             }
         };
-        let room = room_after(&prose.lead, width).unwrap_or(width);
+        let room = room_after(&prose.lead, measure(width)).unwrap_or(width);
         let last = breaks(&joined(&prose.body), room, Wrap::Words).pop().unwrap_or_default();
         if last.start > 0 {
             let mut halves = slices(&prose.body, [0..last.start, last]);

@@ -4,10 +4,15 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 use ratatui::style::Style;
 
 use super::look::{ACCENT, GOOD, PLAIN, QUIET, STRONG};
-use super::text::{MARGIN, Piece, Row, Wrap, cells, hanging, joined, piece};
+use super::text::{MARGIN, Piece, Row, UNWRAPPED, Wrap, cells, hanging, joined, piece};
 
 pub const OPTIONS: Options = Options::ENABLE_STRIKETHROUGH.union(Options::ENABLE_TASKLISTS);
 const RULE_CELLS: usize = 40;
+
+/// Longer rows are hard to read, however wide the window is.
+pub fn measure(width: usize) -> usize {
+    if width < UNWRAPPED { width.min(120) } else { width }
+}
 
 #[derive(Clone, Default)]
 pub struct Prose {
@@ -116,6 +121,6 @@ impl Prose {
     }
 
     pub fn rows(&self, width: usize) -> Vec<Row> {
-        hanging(&self.lead, &self.hang, &self.body, width, Wrap::Words)
+        hanging(&self.lead, &self.hang, &self.body, measure(width), Wrap::Words)
     }
 }

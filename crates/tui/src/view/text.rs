@@ -11,6 +11,8 @@ use unicode_width::UnicodeWidthStr;
 pub type Row = Line<'static>;
 pub type Piece = Span<'static>;
 
+/// The width in plain mode, which leaves wrapping to the terminal.
+pub const UNWRAPPED: usize = 1 << 30;
 pub const MARGIN: &str = "  ";
 
 #[derive(Clone, Copy, PartialEq)]

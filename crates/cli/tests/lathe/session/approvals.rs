@@ -142,13 +142,15 @@ fn a_nul_hides_nothing_and_esc_ends_the_turn_even_beside_a_side_question() {
 }
 
 #[test]
-fn saved_settings_never_change_the_mode_behind_the_status_line() {
+fn saved_settings_never_change_the_mode_or_the_model_behind_the_status_line() {
     let (project, model) = (project(&[]), ScriptedModel::start([runs("touch a")]));
     let mut terminal = open(&project, &model, &[]);
     project.ask(&["mode", "full-auto"]).exits(0);
+    project.ask(&["config", "set-model", "gpt-5"]).exits(0);
     terminal.exchange("/history", "no session");
     terminal.submit("work");
     terminal.answer("Run this", "n");
+    assert_has(model.last_request().body["model"].as_str().unwrap(), "claude");
 }
 
 #[test]
