@@ -223,7 +223,11 @@ impl App {
             1..=NAMED_FILES => result.files_changed.join(", "),
             count => counted(count, "file"),
         };
-        let took = began.map(|began| format!(" in {}", status::time(began.elapsed()))).unwrap_or_default();
+        let took = began
+            .map(|began| began.elapsed())
+            .filter(|took| took.as_secs() > 0)
+            .map(|took| format!(" in {}", status::time(took)))
+            .unwrap_or_default();
         let ways = if self.is_attached { "" } else { " · /diff · /undo" };
         self.transcript.note(&format!("Changed {changed}{took}{ways}"));
     }

@@ -71,7 +71,7 @@ fn diff_and_undo_keep_to_this_sessions_turns_and_the_model_is_told() {
     let model =
         ScriptedModel::start([edits("a", "old", "new"), says("Edited."), writes("theirs", "x"), says("Theirs.")]);
     let mut terminal = open(&project, &model, &["-y"]);
-    terminal.exchange("work", "Changed a in");
+    terminal.exchange("work", "Changed a");
     project.lathe(&model, &["-y", "another run"]).run().exits(0);
     terminal.exchange("/diff", "  a +1 -1\n  1 - old");
     terminal.exchange("/fork", "is a copy of");

@@ -77,11 +77,11 @@ fn f39_resizing_leaves_each_line_once_where_lines_are_rewrapped() {
 fn f42_wide_characters_wrap_whole_down_to_one_column() {
     for columns in [1, 2, 3, 7] {
         let (project, model) =
-            (project(&[]), ScriptedModel::start([says("日本語✅ e\u{301}\n\n| 日 | 本 |\n|-|-|\n| 語 | ✅ |\n\nZ")]));
+            (project(&[]), ScriptedModel::start([says("日本語✅ e\u{301}\n\n| 日 | 本 |\n|-|-|\n| 語 | ✅ |\n\nΩ")]));
         let tmux = Tmux::open(project.lathe(&model, &["-i", "日本語✅"]), columns, 30);
-        tmux.wait_for("Z");
-        tmux.command(&["send-keys", "-l", "日本語✅Q"]);
-        tmux.wait_for("Q");
+        tmux.wait_for("Ω");
+        tmux.command(&["send-keys", "-l", "日本語✅Ψ"]);
+        tmux.wait_for("Ψ");
         let letters: String = tmux.everything().split_whitespace().collect();
         assert!(columns == 1 || letters.contains("日本語✅e\u{301}"), "{letters}");
     }
