@@ -62,6 +62,10 @@ impl User for Console {
         self.is_present
     }
 
+    fn leaves_stderr_free(&self) -> bool {
+        true
+    }
+
     fn wants_json(&self) -> bool {
         self.json
     }

@@ -13,7 +13,7 @@ use crate::command::CommandLine;
 /// These are read as a run's arguments are.
 const BASIC_COMMANDS: &[&str] = &["run", "resume", "help", "version"];
 /// What people type who know other agents' commands. None of these is meant as a prompt.
-const RESERVED: &str = "acp completion init login mcp review update";
+const RESERVED: &str = "acp completion login mcp review update";
 
 pub enum Invocation {
     Run(Box<Arguments>),

@@ -11,7 +11,9 @@ mod diff;
 mod doctor;
 mod history;
 mod info;
+mod init;
 mod jobs;
+mod kb;
 mod keys;
 mod models;
 mod policy;
@@ -49,6 +51,15 @@ pub enum Command {
     Logout,
     /// List the models, with context sizes and prices
     Models(models::Arguments),
+    /// Draft an AGENTS.md for this workspace
+    Init(init::Arguments),
+    /// Find the code for some words
+    Search(kb::Search),
+    /// Search or look after the knowledge base
+    Kb {
+        #[command(subcommand)]
+        action: Option<kb::Action>,
+    },
     /// List, show, search, export and delete sessions
     History(history::Arguments),
     /// Copy a session, to go on in another direction
@@ -142,6 +153,11 @@ pub trait User {
 
     fn wants_json(&self) -> bool;
 
+    /// Whether a progress bar may be drawn there.
+    fn leaves_stderr_free(&self) -> bool {
+        false
+    }
+
     /// A part of an answer that is too long to hold. False once nobody reads it.
     fn write(&mut self, text: &str) -> Result<bool, Failure>;
 
@@ -175,6 +191,9 @@ impl Command {
         let (site, past) = (|| Site::load(options.clone()), || Site::of_past_runs(options.clone()));
         let sessions = || Site::of_sessions(options.clone());
         match self {
+            Self::Init(arguments) => init::run(&sessions()?, &arguments),
+            Self::Search(search) => kb::run(&sessions()?, kb::Action::Search(search), user),
+            Self::Kb { action } => kb::run(&sessions()?, action.unwrap_or(kb::Action::Status), user),
             Self::History(arguments) => history::run(&sessions()?, arguments, user),
             Self::Fork(arguments) => history::fork(&sessions()?, &arguments, user),
             Self::Jobs(arguments) => jobs::run(&sessions()?, arguments, user),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use lathe_config::{Home, Layers, Project, Settings, Vault, user_home, variable};
+use lathe_index::Place;
 use lathe_policy::{Decision, Effect, LivePolicy, Policy, Rules};
 use lathe_protocol::{ApprovalMode, BenchmarkProfile, Failure, Reasoning, SandboxChoice};
 use lathe_providers::{Model, OTHER_SECRET_VARIABLES, Providers};
@@ -199,6 +200,7 @@ impl Site {
         Arc::new(Context {
             recall: Box::new(recall),
             workspace: self.workspace(),
+            knowledge: self.knowledge(),
             shell,
             secrets: Secrets::new(keys, &roots, &state_folder),
             safekeeping: Mutex::new(Safekeeping::new(recorder, roots, settings_file, state_folder, session_folder)),
@@ -223,6 +225,10 @@ impl Site {
         let allowed = self.settings.allow_read.iter().map(|written| resolve(&workspace.locate(written)));
         let allowed = allowed.chain(session_folder.map(Path::to_owned)).collect();
         Credentials::new(self.policy.home.clone(), self.policy.state_folder.clone(), allowed, provider_keys)
+    }
+
+    pub fn knowledge(&self) -> Place {
+        Place { scope: self.undo_scope(), folder: self.home.entry_for("index", self.root()) }
     }
 
     fn undo_scope(&self) -> Scope {

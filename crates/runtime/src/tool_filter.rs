@@ -12,8 +12,12 @@ const ALIASES: &[(&str, &str)] = &[
     ("grep", "search_files"),
     ("glob", "search_files"),
 ];
-/// A patch can do all that these do.
-const COVERED_BY_PATCH: &[&str] = &["write_file", "edit_file", "delete_file"];
+/// Each of these does some of what the tools beside it do, and so is off if one of them is.
+const COVERS: &[(&str, &[&str])] = &[
+    ("apply_patch", &["write_file", "edit_file", "delete_file"]),
+    ("search_code", &["read_file", "search_files"]),
+    ("find_symbol", &["read_file", "search_files"]),
+];
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct ToolFilter {
@@ -35,7 +39,9 @@ impl ToolFilter {
         for (tool, usual) in tools {
             toolbox.add(tool, |name| {
                 let is_named = allowed.as_ref().map(|allowed| has(allowed, name));
-                let is_back_door = name == "apply_patch" && COVERED_BY_PATCH.iter().any(|tool| has(&disallowed, tool));
+                let is_back_door = COVERS
+                    .iter()
+                    .any(|(own, covered)| *own == name && covered.iter().any(|tool| has(&disallowed, tool)));
                 let cannot_be_found = Toolbox::OWN_TOOLS.iter().any(|tool| has(&disallowed, tool));
                 match (is_named, usual) {
                     _ if self.none || has(&disallowed, name) => Offer::Withheld,

@@ -16,7 +16,7 @@ const CHECKPOINT_LOG_BYTES: u64 = 512 * 1024;
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(crate) struct Database {
+pub struct Database {
     connection: Connection,
     log: PathBuf,
 }

@@ -5,10 +5,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use lathe_agent::{Action, Grant, Outcome};
+use lathe_index::{IndexError, Knowledge, Language, Place, Watcher};
 use lathe_policy::{Confinement, Effect, LivePolicy, is_env_file};
 use lathe_protocol::Record;
 use lathe_shell::{Shell, any_alive};
 use lathe_workspace::{Changes, Secrets, Workspace, resolve, resolve_parent};
+use tokio_util::sync::CancellationToken;
 
 use crate::Safekeeping;
 
@@ -17,8 +19,20 @@ pub type Reveal<'a> = &'a (dyn Fn(&str) -> Result<String, String> + Sync);
 
 type Stage = dyn Fn(&mut Changes<'_>, Reveal<'_>) -> Result<String, String> + Send + Sync;
 
+/// A larger file would hold up the step for a tenth of a second.
+const LARGEST_CHECKED_BYTES: usize = 300 * 1024;
+
+struct Until(CancellationToken);
+
+impl Watcher for Until {
+    fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
 pub struct Context {
     pub workspace: Workspace,
+    pub knowledge: Place,
     pub shell: Shell,
     pub secrets: Secrets,
     pub safekeeping: Mutex<Safekeeping>,
@@ -83,7 +97,7 @@ impl Context {
                     context.secrets.reveal(text, &paths, &|name| _ = copied.set(name.to_owned()))
                 })?;
                 let diff = grant.watcher.is_some().then(|| context.secrets.mask(changes.diff()));
-                let seen = changes.commit()?;
+                let (text, seen) = (text + &context.syntax_errors(&changes), changes.commit()?);
                 let note = if seen.is_empty() { "\nThe content is the same as before." } else { "" };
                 let names = || Vec::from_iter(paths.iter().map(|path| context.workspace.name(path))).join(", ");
                 let notices =
@@ -129,6 +143,35 @@ impl Context {
             let finished = grant.cancel.run_until_cancelled(reading).await.filter(|_| !grant.cancel.is_cancelled());
             finished.ok_or("Interrupted before it finished.")?.map_err(|error| error.to_string())?
         })
+    }
+
+    /// An action that asks the knowledge base, which follows no link and so needs no restraint.
+    pub(crate) fn consult(
+        &self,
+        question: impl Fn(&Knowledge) -> Result<String, IndexError> + Send + 'static,
+    ) -> Action {
+        let place = self.knowledge.clone();
+        Action::new(Effect::Read(self.workspace.root().into()), async move |grant| {
+            let until = Until(grant.cancel.clone());
+            let asking = tokio::task::spawn_blocking(move || place.ask(&until, question));
+            let answer = grant.cancel.run_until_cancelled(asking).await.ok_or("Interrupted before it finished.")?;
+            answer
+                .map_err(|error| error.to_string())?
+                .map(Outcome::text)
+                .map_err(|error| format!("{error}. Use search_files."))
+        })
+    }
+
+    /// What the model should know of files that it has just broken.
+    fn syntax_errors(&self, changes: &Changes<'_>) -> String {
+        let note = |(path, before, after): (&Path, &[u8], &[u8])| {
+            let name = self.workspace.name(path);
+            let language = Language::of(&name).filter(|_| after.len() <= LARGEST_CHECKED_BYTES)?;
+            let line =
+                language.broken_by_edit(&lathe_config::decode_text(before), &lathe_config::decode_text(after))?;
+            Some(format!("\n[{name} now seems to have a syntax error, near line {line}.]"))
+        };
+        changes.contents().filter_map(note).collect()
     }
 
     /// Works on the very paths that the gate has judged. While a command runs, which could swap a folder for a link

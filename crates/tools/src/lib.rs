@@ -5,10 +5,12 @@ mod ask_user;
 mod context;
 mod delete_file;
 mod edit_file;
+mod find_symbol;
 mod read_file;
 mod recall;
 mod run_command;
 mod safekeeping;
+mod search_code;
 mod search_files;
 mod todo;
 mod wait_command;
@@ -31,9 +33,11 @@ pub fn all(context: &Arc<Context>, knows_apply_patch: bool) -> Vec<(Box<dyn Tool
         (Box::new(edit_file::EditFile(context.clone())), Offer::Listed),
         (Box::new(apply_patch::ApplyPatch(context.clone())), patch_offer),
         (Box::new(search_files::SearchFiles(context.clone())), Offer::Listed),
+        (Box::new(search_code::SearchCode(context.clone())), Offer::Listed),
         (Box::new(run_command::RunCommand(context.clone())), Offer::Listed),
         (Box::new(delete_file::DeleteFile(context.clone())), Offer::OnDemand),
         (Box::new(wait_command::WaitCommand(context.clone())), Offer::OnDemand),
+        (Box::new(find_symbol::FindSymbol(context.clone())), Offer::OnDemand),
         (Box::new(todo::Todo), Offer::OnDemand),
     ]
 }

@@ -84,6 +84,13 @@ impl Changes<'_> {
         self.staged.iter().map(of_file).collect()
     }
 
+    /// Each file that will be there afterwards, with its content before and after.
+    pub fn contents(&self) -> impl Iterator<Item = (&Path, &[u8], &[u8])> {
+        self.staged.iter().filter_map(|Staged { path, before, after, .. }| {
+            Some((&**path, before.as_ref().map_or(&[][..], |(content, _)| content), after.as_deref()?))
+        })
+    }
+
     /// Returns each file that changed.
     pub fn commit(mut self) -> Result<Vec<FileVersion>, FileError> {
         self.staged.retain(|staged| staged.before.as_ref().map(|(content, _)| content) != staged.after.as_ref());

@@ -12,6 +12,7 @@ mod history;
 mod instructions;
 mod jobs;
 mod keys;
+mod knowledge;
 mod limits;
 mod local;
 mod money;

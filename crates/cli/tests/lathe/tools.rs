@@ -59,10 +59,14 @@ fn a_tool_that_is_turned_off_cannot_be_reached_by_any_route() {
     };
     for (flags, listed) in [
         (&["--allowed-tools", "read_file, search_files"][..], &["read_file", "search_files"][..]),
+        (
+            &["--disallowed-tools=edit_file,read_file,search_files"],
+            &["write_file", "run_command", "find_tools", "use_tool"],
+        ),
         (&["--allowed-tools=Read,edit_file", "--disallowed-tools=Edit"], &["read_file"]),
         (
             &["--disallowed-tools=edit_file"],
-            &["read_file", "write_file", "search_files", "run_command", "find_tools", "use_tool"],
+            &["read_file", "write_file", "search_files", "search_code", "run_command", "find_tools", "use_tool"],
         ),
     ] {
         let model = ScriptedModel::start(routes());

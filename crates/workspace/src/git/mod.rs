@@ -2,6 +2,7 @@
 
 mod config;
 mod index;
+mod log;
 mod repository;
 
 use std::io::{self, Read, Write};
@@ -10,6 +11,7 @@ use std::process::{Command, Stdio};
 
 pub(crate) use config::{Entry, entries, replace_entries, runs_a_program};
 pub(crate) use index::{Index, ObjectId};
+pub use log::{Commit, commits, head_at};
 pub use repository::Repository;
 
 const NO_PROGRAMS: &[&str] = &["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.untrackedCache=false"];

@@ -1,0 +1,142 @@
+//! What is known of one file. No model is asked.
+
+use lathe_syntax::{Language, Outline, Symbol};
+use serde::{Deserialize, Serialize};
+
+use crate::Role;
+use crate::postings::Counts;
+use crate::reading::{Root, left_out_by_content, left_out_by_name};
+use crate::symbols::module_of;
+use crate::terms::{self, TermMap};
+
+/// A tree takes about forty times its text in memory.
+const LARGEST_PARSED: usize = 1 << 20;
+const LONGEST_PURPOSE: usize = 200;
+
+/// The order is part of the index's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Treatment {
+    Parsed,
+    /// Its grammar found errors, so some symbols may be missing.
+    PartlyParsed,
+    /// There is no grammar for it, and it is searched by its words.
+    Text,
+    /// The same, since it is too large or too slow to parse.
+    Unparsable,
+    Binary,
+    Generated,
+    Minified,
+    Secret,
+    TooLarge,
+    Link,
+    Unreadable,
+}
+
+impl Treatment {
+    pub const ALL: [Self; 11] = {
+        use Treatment::*;
+        [Parsed, PartlyParsed, Text, Unparsable, Binary, Generated, Minified, Secret, TooLarge, Link, Unreadable]
+    };
+
+    pub fn is_searched(self) -> bool {
+        self <= Self::Unparsable
+    }
+}
+
+pub struct Entry {
+    pub path: String,
+    pub role: Role,
+    pub outline: Outline,
+}
+
+pub struct Digest {
+    pub treatment: Treatment,
+    pub outline: Outline,
+    pub terms: TermMap<Counts>,
+    /// Its words, and those of its symbols' names.
+    pub lengths: [u32; 2],
+}
+
+impl Digest {
+    pub fn left_out(treatment: Treatment) -> Self {
+        Self { treatment, outline: Outline::default(), terms: TermMap::default(), lengths: [0; 2] }
+    }
+
+    pub fn of_file(root: &Root, path: &str, size: u64) -> Self {
+        let text = match left_out_by_name(path, size)
+            .map_or_else(|| root.read(path).map_err(|_| Treatment::Unreadable), Err)
+        {
+            Ok(bytes) => lathe_config::decode_text(&bytes),
+            Err(treatment) => return Self::left_out(treatment),
+        };
+        let is_prose = Role::of(path) == Role::Docs;
+        if let Some(treatment) = left_out_by_content(&text, is_prose) {
+            return Self::left_out(treatment);
+        }
+        let (treatment, outline) = match Language::of(path)
+            .map(|language| (text.len() <= LARGEST_PARSED).then(|| language.outline(&text)).flatten())
+        {
+            Some(Some(outline)) => {
+                (if outline.has_errors { Treatment::PartlyParsed } else { Treatment::Parsed }, outline)
+            }
+            Some(None) => (Treatment::Unparsable, Outline::default()),
+            None => (Treatment::Text, if is_prose { sections(&text) } else { Outline::default() }),
+        };
+        let mut digest = Self { outline, ..Self::left_out(treatment) };
+        digest.count_terms(path, &text);
+        digest
+    }
+
+    fn count_terms(&mut self, path: &str, text: &str) {
+        let Self { terms: counts, lengths: [words, named], outline, .. } = self;
+        counts.reserve(text.len() / 64);
+        terms::each(text, |term, is_whole| {
+            counts.entry(term).or_default().add_to_body();
+            *words += u32::from(!is_whole);
+        });
+        for name in outline.symbols.iter().map(|symbol| &*symbol.name).chain([&*outline.purpose]) {
+            terms::each(name, |term, is_whole| {
+                counts.entry(term).or_default().add_to_names();
+                *named += u32::from(!is_whole);
+            });
+        }
+        terms::each(path, |term, _| counts.entry(term).or_default().in_path |= Counts::IN_PATH);
+        terms::each(module_of(path), |term, _| counts.entry(term).or_default().in_path |= Counts::IN_NAME);
+    }
+}
+
+/// A document's Markdown headings stand for its symbols.
+fn sections(text: &str) -> Outline {
+    let (mut symbols, mut is_code) = (Vec::<Symbol>::new(), false);
+    for (line, number) in text.lines().zip(1..) {
+        is_code ^= line.starts_with("```");
+        match line
+            .strip_prefix('#')
+            .and_then(|rest| rest.trim_start_matches('#').strip_prefix(' '))
+            .filter(|_| !is_code)
+        {
+            Some(title) => {
+                let [name, signature] =
+                    [title.trim(), line].map(|text| text[..text.floor_char_boundary(LONGEST_PURPOSE)].to_owned());
+                let (parent, doc, calls) = Default::default();
+                symbols.push(Symbol {
+                    name,
+                    kind: "section".into(),
+                    parent,
+                    signature,
+                    doc,
+                    line: number,
+                    end_line: number,
+                    calls,
+                });
+            }
+            None => symbols.last_mut().into_iter().for_each(|section| section.end_line = number),
+        }
+    }
+    Outline {
+        purpose: symbols.first().map(|first| first.name.clone()).unwrap_or_default(),
+        symbols,
+        ..Outline::default()
+    }
+}

@@ -1,0 +1,47 @@
+//! What is shown of a hit.
+
+use std::ops::RangeInclusive;
+
+use crate::Hit;
+
+const LONGEST_LINE: usize = 200;
+
+impl Hit {
+    /// At most `most` lines: its symbol whole if that fits, and otherwise those around its line.
+    pub fn span(&self, most: u32) -> RangeInclusive<u32> {
+        let (line, last) = (self.passage.line, self.text.lines().count().max(1) as u32);
+        let (start, end) =
+            self.passage.symbol.as_ref().map_or((1, last), |symbol| (symbol.line, symbol.end_line.min(last)));
+        let first = if end.saturating_sub(start) < most { start } else { line.saturating_sub(most / 3).max(start) };
+        first..=(first + most - 1).min(end).max(first)
+    }
+
+    /// With their numbers. Very long ones are cut.
+    pub fn lines(&self, span: RangeInclusive<u32>) -> impl Iterator<Item = (u32, &str)> {
+        let numbered = (1..).zip(self.text.lines()).skip(*span.start() as usize - 1).take(span.count());
+        numbered.map(|(number, line)| (number, line[..line.floor_char_boundary(LONGEST_LINE)].trim_end()))
+    }
+
+    /// Its place, what it is, and up to `most` lines of it.
+    pub fn brief(&self, most: u32) -> String {
+        let symbol = self.passage.symbol.as_ref();
+        let within = symbol
+            .map(|symbol| format!("  {} {}, lines {}-{}", symbol.kind, symbol.name, symbol.line, symbol.end_line));
+        let purpose = Some(&self.entry.outline.purpose)
+            .filter(|purpose| !purpose.is_empty())
+            .map(|purpose| format!("  {purpose}\n"));
+        let lines = (most > 0)
+            .then(|| self.lines(self.span(most)))
+            .into_iter()
+            .flatten()
+            .map(|(number, line)| format!("{number}\t{line}\n"));
+        format!(
+            "{}:{}{}\n{}{}",
+            self.entry.path,
+            self.passage.line,
+            within.unwrap_or_default(),
+            purpose.unwrap_or_default(),
+            String::from_iter(lines)
+        )
+    }
+}

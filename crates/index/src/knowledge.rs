@@ -1,0 +1,216 @@
+//! The knowledge base of one workspace. Any number of processes may use it, and they take turns to write.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use lathe_store::StoreError;
+use lathe_workspace::git;
+use lathe_workspace::undo::{Listed, Scope, UndoError};
+
+use crate::history::History;
+use crate::postings::Counts;
+use crate::reading::Root;
+use crate::tables::{self, Segment, Tables};
+use crate::terms::Term;
+use crate::{Changes, Entry, Role, Treatment, Watcher, sync};
+
+const HISTORY: &str = "history";
+
+#[derive(Debug, thiserror::Error)]
+pub enum IndexError {
+    #[error("the index cannot be used: {0}; check the state folder's permissions and free space")]
+    Io(#[from] io::Error),
+    #[error("the index cannot be used: {0}; check the state folder's free space, or run `lathe kb reset`")]
+    Database(#[from] rusqlite::Error),
+    #[error("the index cannot be opened ({0}); `lathe kb reset` deletes it")]
+    Store(#[from] StoreError),
+    #[error("the index is damaged ({0}); `lathe kb reset` deletes it")]
+    Format(#[from] postcard::Error),
+    #[error("the files cannot be listed: {0}")]
+    Listing(#[from] UndoError),
+    #[error("it was interrupted; what was indexed so far is kept")]
+    Cancelled,
+}
+
+impl IndexError {
+    fn is_damage(&self) -> bool {
+        use rusqlite::ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, ReadOnly};
+        match self {
+            Self::Database(error) => {
+                !matches!(error.sqlite_error_code(), Some(CannotOpen | DatabaseBusy | DiskFull | ReadOnly))
+            }
+            Self::Store(error) => matches!(error, StoreError::Damaged | StoreError::NewerFormat(_)),
+            Self::Format(_) => true,
+            Self::Io(_) | Self::Listing(_) | Self::Cancelled => false,
+        }
+    }
+}
+
+/// Where a knowledge base is, and of what.
+#[derive(Clone)]
+pub struct Place {
+    /// Its first root is indexed.
+    pub scope: Scope,
+    pub folder: PathBuf,
+}
+
+/// The index, as it was just after it had caught up.
+pub struct Knowledge {
+    pub(crate) tables: Tables,
+    pub(crate) root: Root,
+    /// In the order of their ids.
+    pub(crate) files: Vec<tables::File>,
+    pub(crate) history: History,
+    /// What it has caught up with.
+    pub changes: Changes,
+}
+
+pub struct Status {
+    pub is_built: bool,
+    pub changes: Changes,
+    /// Each file that the index knows.
+    pub files: Vec<(String, Treatment)>,
+    pub commits: usize,
+    pub bytes: u64,
+}
+
+impl Place {
+    fn root(&self) -> &Path {
+        &self.scope.roots[0]
+    }
+
+    /// Brings the index up to date, and then asks it. One that turns out to be damaged is built again.
+    pub fn ask<T>(
+        &self,
+        watcher: &dyn Watcher,
+        question: impl Fn(&Knowledge) -> Result<T, IndexError>,
+    ) -> Result<T, IndexError> {
+        let attempt = || question(&self.catch_up(watcher)?);
+        match attempt() {
+            Err(error) if error.is_damage() => self.reset(watcher).and_then(|_| attempt()),
+            outcome => outcome,
+        }
+    }
+
+    fn list(&self, watcher: &dyn Watcher) -> Result<Vec<Listed>, IndexError> {
+        Ok(Scope { roots: vec![self.root().into()], ..self.scope.clone() }.list(&|| watcher.is_cancelled())?)
+    }
+
+    fn open(&self) -> Result<Knowledge, IndexError> {
+        let tables = Tables::open(&self.folder)?;
+        tables.hold_still()?;
+        let history = tables.extra(HISTORY)?.map(|bytes| postcard::from_bytes(&bytes)).transpose()?.unwrap_or_default();
+        Ok(Knowledge {
+            files: tables.files()?,
+            root: Root::open(self.root())?,
+            history,
+            tables,
+            changes: Changes::default(),
+        })
+    }
+
+    fn catch_up(&self, watcher: &dyn Watcher) -> Result<Knowledge, IndexError> {
+        let head =
+            || git::Repository::around(self.root()).and_then(|_| git::head_at(self.root()).ok()).unwrap_or_default();
+        let look = || -> Result<_, IndexError> {
+            let ((knowledge, head), listed) = std::thread::scope(|scope| {
+                let opening = scope.spawn(|| (self.open(), head()));
+                let listed = self.list(watcher);
+                (opening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), listed)
+            });
+            let (mut knowledge, listed) = (knowledge?, listed?);
+            knowledge.changes = Changes::between(&knowledge.files, &listed);
+            Ok((knowledge, listed, head))
+        };
+        let (mut knowledge, mut listed, mut head) = look()?;
+        if knowledge.changes.is_empty() && knowledge.history.head == head {
+            return Ok(knowledge);
+        }
+        let _turn = self.take_turn(watcher)?;
+        if knowledge.tables.has_been_written_since()? || !self.folder.join(tables::FILE).exists() {
+            drop(knowledge);
+            (knowledge, listed, head) = look()?;
+        }
+        let Knowledge { tables, root, files, history, changes } = &mut knowledge;
+        tables.let_go()?;
+        let has_moved = history.head != head;
+        std::thread::scope(|scope| {
+            scope.spawn(|| has_moved.then(|| history.advance(self.root(), head)));
+            sync::apply(tables, root, files, &listed, changes, watcher)
+        })?;
+        if has_moved {
+            tables.set_extra(HISTORY, &postcard::to_stdvec(history)?)?;
+        }
+        tables.hold_still()?;
+        *files = tables.files()?;
+        Ok(knowledge)
+    }
+
+    fn take_turn(&self, watcher: &dyn Watcher) -> Result<File, IndexError> {
+        let lock = File::create(self.folder.join("writing"))?;
+        while let Err(error) = lock.try_lock() {
+            match error {
+                fs::TryLockError::Error(error) => return Err(error.into()),
+                fs::TryLockError::WouldBlock if watcher.is_cancelled() => return Err(IndexError::Cancelled),
+                fs::TryLockError::WouldBlock => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+        Ok(lock)
+    }
+
+    fn own_files(&self) -> impl Iterator<Item = fs::DirEntry> {
+        fs::read_dir(&self.folder).into_iter().flatten().flatten().filter(|entry| entry.file_name() != "writing")
+    }
+
+    /// It writes nothing. A damaged index counts as none.
+    pub fn status(&self) -> Result<Status, IndexError> {
+        let knowledge = match self.folder.join(tables::FILE).exists().then(|| self.open()) {
+            Some(Err(error)) if error.is_damage() => None,
+            opened => opened.transpose()?,
+        };
+        let (is_built, commits) =
+            (knowledge.is_some(), knowledge.as_ref().map_or(0, |knowledge| knowledge.history.commits()));
+        let files = knowledge.map(|knowledge| knowledge.files).unwrap_or_default();
+        let (changes, bytes) = (
+            Changes::between(&files, &self.list(&())?),
+            self.own_files().flat_map(|entry| entry.metadata()).map(|file| file.len()).sum(),
+        );
+        Ok(Status {
+            is_built,
+            changes,
+            files: files.into_iter().map(|file| (file.path, file.treatment)).collect(),
+            commits,
+            bytes,
+        })
+    }
+
+    /// False if there was none.
+    pub fn reset(&self, watcher: &dyn Watcher) -> Result<bool, IndexError> {
+        let _turn = self.folder.exists().then(|| self.take_turn(watcher)).transpose()?;
+        Ok(self.own_files().try_fold(false, |_, entry| fs::remove_file(entry.path()).map(|()| true))?)
+    }
+}
+
+impl Knowledge {
+    pub fn searched_files(&self) -> usize {
+        self.files.iter().filter(|file| file.treatment.is_searched()).count()
+    }
+
+    pub(crate) fn entry_of(&self, at: usize) -> Result<Entry, IndexError> {
+        let file = &self.files[at];
+        Ok(Entry { path: file.path.clone(), role: Role::of(&file.path), outline: self.tables.outline(file.id)? })
+    }
+
+    /// Their places among the files.
+    pub(crate) fn files_with(&self, segments: &[Segment], term: Term) -> Result<Vec<(usize, Counts)>, IndexError> {
+        let place = |file: u32| self.files.binary_search_by_key(&file, |known| known.id).ok();
+        Ok(self
+            .tables
+            .postings(segments, term)?
+            .into_iter()
+            .filter_map(|posting| Some((place(posting.file)?, posting.counts)))
+            .collect())
+    }
+}

@@ -1,0 +1,124 @@
+//! Where a name is defined and used, and how files belong together. It goes by names alone.
+
+use lathe_syntax::Symbol;
+
+use crate::{Entry, IndexError, Knowledge, Role, passage, terms};
+
+const MOST_DEFINING_FILES: usize = 200;
+const MOST_USING_FILES: usize = 60;
+const STANDS_FOR_ITS_FOLDER: &[&str] = &["mod", "index", "__init__", "lib", "main"];
+
+#[derive(Default)]
+pub struct Found {
+    /// Each with its file's path.
+    pub definitions: Vec<(String, Symbol)>,
+    pub uses: Vec<Use>,
+    /// That may have the name, and were not read.
+    pub further_files: usize,
+}
+
+pub struct Use {
+    pub path: String,
+    pub line: u32,
+    pub text: String,
+    /// The name of the symbol that it stands in.
+    pub within: Option<String>,
+}
+
+/// The name by which others would import a file.
+pub fn module_of(path: &str) -> &str {
+    let mut parts = path.rsplit('/').filter(|part| *part != "src");
+    let stem = parts.next().unwrap_or_default().split('.').next().unwrap_or_default();
+    if STANDS_FOR_ITS_FOLDER.contains(&stem) { parts.next().unwrap_or(stem) } else { stem }
+}
+
+impl Entry {
+    pub fn imports(&self, path: &str) -> bool {
+        // In Go, it is the folder that is imported.
+        let module = if path.ends_with(".go") { path.rsplit('/').nth(1).unwrap_or_default() } else { module_of(path) };
+        let names_it = |import: &String| {
+            import.split(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter)).any(|part| part == module)
+        };
+        !module.is_empty() && self.outline.imports.iter().any(names_it)
+    }
+}
+
+impl Knowledge {
+    /// `written` may be qualified, as `Cart.total` or `Cart::total` is. Source comes before tests.
+    pub fn find_symbol(&self, written: &str) -> Result<Found, IndexError> {
+        let mut names = Vec::from_iter(terms::identifiers(written));
+        let (Some(name), owner) = (names.pop(), names.pop()) else { return Ok(Found::default()) };
+        let mut having = self.files_with(&self.tables.segments()?, terms::term(name))?;
+        having.sort_by_cached_key(|(at, counts)| {
+            (
+                Role::of(&self.files[*at].path) as u8,
+                std::cmp::Reverse((counts.in_names, counts.in_body)),
+                &self.files[*at].path,
+            )
+        });
+        let mut found = Found { further_files: having.len().saturating_sub(MOST_USING_FILES), ..Found::default() };
+        for (at, _) in having.iter().filter(|(_, counts)| counts.in_names > 0).take(MOST_DEFINING_FILES) {
+            let Entry { path, outline, .. } = self.entry_of(*at)?;
+            let is_it = |symbol: &Symbol| {
+                symbol.name.trim_end_matches(['?', '!']).eq_ignore_ascii_case(name)
+                    && !matches!(&*symbol.kind, "impl" | "section")
+            };
+            found.definitions.extend(outline.symbols.into_iter().filter(is_it).map(|symbol| (path.clone(), symbol)));
+        }
+        let tests: [&dyn Fn(&Symbol) -> bool; 2] =
+            [&|symbol| symbol.name.starts_with(name), &|symbol| owner.is_some() && symbol.parent.as_deref() == owner];
+        for is_closer in tests {
+            if found.definitions.iter().any(|(_, symbol)| is_closer(symbol)) {
+                found.definitions.retain(|(_, symbol)| is_closer(symbol));
+            }
+        }
+        let name =
+            found.definitions.first().map_or(name, |(_, symbol)| symbol.name.trim_end_matches(['?', '!'])).to_owned();
+        for (at, _) in having.iter().take(MOST_USING_FILES) {
+            let (Entry { path, outline, .. }, text) = (self.entry_of(*at)?, self.root.text(&self.files[*at].path));
+            for (text, line) in text
+                .lines()
+                .zip(1..)
+                .filter(|(text, _)| text.contains(&name) && terms::identifiers(text).any(|word| word == name))
+            {
+                let symbol = passage::around(&outline.symbols, line);
+                if !symbol.is_some_and(|symbol| {
+                    symbol.line == line && symbol.name.starts_with(&name) && symbol.kind != "impl"
+                }) {
+                    found.uses.push(Use {
+                        path: path.clone(),
+                        line,
+                        text: text.trim().into(),
+                        within: symbol.map(|symbol| symbol.name.clone()),
+                    });
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// The files of tests that are named after it, and then those that import it.
+    pub fn tests_of(&self, entry: &Entry, most: usize) -> Result<Vec<String>, IndexError> {
+        let module = module_of(&entry.path);
+        let mut having = self.files_with(&self.tables.segments()?, terms::term(&module.replace('-', "")))?;
+        having.retain(|(at, _)| entry.role == Role::Source && Role::of(&self.files[*at].path) == Role::Test);
+        let is_named_after = |at: usize| {
+            let name = module_of(&self.files[at].path).to_lowercase();
+            let bare = ["tests", "test", "spec"]
+                .iter()
+                .fold(&*name, |name, mark| name.trim_start_matches(mark).trim_end_matches(mark));
+            bare.trim_matches(['_', '-']).eq_ignore_ascii_case(module.trim_start_matches('_'))
+        };
+        let shared = |at: usize| {
+            self.files[at].path.bytes().zip(entry.path.bytes()).take_while(|(one, other)| one == other).count()
+        };
+        having.sort_by_cached_key(|(at, _)| (!is_named_after(*at), std::cmp::Reverse(shared(*at))));
+        let mut tests = Vec::new();
+        for (at, _) in having.into_iter().take(4 * most) {
+            if tests.len() < most && (is_named_after(at) || self.entry_of(at)?.imports(&entry.path)) {
+                tests.push(self.files[at].path.clone());
+            }
+        }
+        Ok(tests)
+    }
+}
