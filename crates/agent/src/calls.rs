@@ -153,9 +153,13 @@ impl Turn<'_> {
                     // A call that cannot work is not worth a question.
                     Err(problem) => return Ok(settled(Outcome::error(problem))),
                 };
+                let (is_command, mut arguments) = (matches!(action.effect, Effect::Command { .. }), arguments);
+                if let Some(shown) = arguments.as_object_mut().filter(|_| is_command) {
+                    shown.insert("command".into(), action.effect.subject().into());
+                }
                 let request = ApprovalRequest {
-                    is_unconfined: matches!(action.effect, Effect::Command { .. })
-                        && decision.confinement == Confinement::None,
+                    is_command,
+                    is_unconfined: is_command && decision.confinement == Confinement::None,
                     permit: self.setup.policy.now().permit_for(&action.effect, &*self.setup.disk),
                     name: name.clone(),
                     call_id,

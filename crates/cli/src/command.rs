@@ -62,7 +62,7 @@ impl User for Console {
         self.is_present
     }
 
-    fn leaves_stderr_free(&self) -> bool {
+    fn ends_with_the_command(&self) -> bool {
         true
     }
 

@@ -70,6 +70,7 @@ fn draft(site: &Site) -> Result<String, Failure> {
     let is_prose = |paragraph: &&str| {
         paragraph.starts_with(char::is_alphabetic)
             && paragraph.contains(' ')
+            && !paragraph.to_lowercase().contains("licen")
             && !paragraph.contains("\n==")
             && !paragraph.contains("\n--")
     };

@@ -1,5 +1,6 @@
 //! What a user can ask of lathe besides a run. Each command gives a [`Report`], and a front end only shows it.
 
+pub mod amounts;
 mod approvals;
 mod auth;
 mod budget;
@@ -27,7 +28,7 @@ mod undo;
 
 use clap::Subcommand;
 use lathe_protocol::{ApprovalMode, Failure, Line};
-use lathe_runtime::{Site, SiteOptions};
+use lathe_runtime::{Site, SiteOptions, block_on};
 
 pub use config::save_permit;
 pub use report::Report;
@@ -153,8 +154,8 @@ pub trait User {
 
     fn wants_json(&self) -> bool;
 
-    /// Whether a progress bar may be drawn there.
-    fn leaves_stderr_free(&self) -> bool {
+    /// Whether the process is there for this command alone, which may then draw on stderr.
+    fn ends_with_the_command(&self) -> bool {
         false
     }
 
@@ -192,8 +193,8 @@ impl Command {
         let sessions = || Site::of_sessions(options.clone());
         match self {
             Self::Init(arguments) => init::run(&sessions()?, &arguments),
-            Self::Search(search) => kb::run(&sessions()?, kb::Action::Search(search), user),
-            Self::Kb { action } => kb::run(&sessions()?, action.unwrap_or(kb::Action::Status), user),
+            Self::Search(search) => kb::run(&site()?, kb::Action::Search(search), user),
+            Self::Kb { action } => kb::run(&site()?, action.unwrap_or(kb::Action::Status), user),
             Self::History(arguments) => history::run(&sessions()?, arguments, user),
             Self::Fork(arguments) => history::fork(&sessions()?, &arguments, user),
             Self::Jobs(arguments) => jobs::run(&sessions()?, arguments, user),
@@ -238,13 +239,4 @@ pub fn help_or_failure(error: &clap::Error, words: &[&str]) -> Result<String, Fa
     let after_keys = words.iter().skip_while(|word| **word != "keys").filter(|word| may_be_a_key(word));
     let message = after_keys.fold(error.to_string(), |message, word| message.replace(word, "[hidden]"));
     Err(Failure::usage(message.trim_start_matches("error: ").trim_end()))
-}
-
-/// For a command that uses the network.
-fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::error)?;
-    let outcome = runtime.block_on(work);
-    // A lookup of a name, or of a key, that has timed out may still be blocked.
-    runtime.shutdown_background();
-    Ok(outcome)
 }

@@ -28,7 +28,15 @@ pub fn variable(name: &str) -> Option<String> {
 
 /// The system's folders come first, since `PATH` can name one that commands may write to, such as `.venv/bin`.
 pub fn find_program(name: &str) -> Option<std::path::PathBuf> {
-    let on_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    let folders = ["/usr/local/bin", "/usr/bin", "/bin"].map(Into::into).into_iter().chain(on_path);
-    folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(name)).find(|file| file.is_file())
+    let in_system = ["/usr/local/bin", "/usr/bin", "/bin"].map(|folder| std::path::Path::new(folder).join(name));
+    in_system.into_iter().find(|file| file.is_file()).or_else(|| find_on_path(name))
+}
+
+/// The one that a shell would run.
+pub fn find_on_path(name: &str) -> Option<std::path::PathBuf> {
+    let folders = std::env::var_os("PATH")?;
+    std::env::split_paths(&folders)
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file())
 }

@@ -40,6 +40,9 @@ pub struct Settings {
     pub vim_keys: Option<bool>,
     /// Whether a crash leaves a report in the state folder.
     pub crash_reports: Option<bool>,
+    /// What the knowledge base searches by meaning with: local (a small model, fetched once), off, the path of a
+    /// folder with a model, or provider/id.
+    pub embedding_model: Option<String>,
     /// Commands that start with these words run without a question.
     pub allow_commands: Vec<String>,
     /// Commands that start with these words are off the allow-list.
@@ -71,6 +74,7 @@ impl Settings {
             notifications: Some(true),
             vim_keys: Some(false),
             crash_reports: Some(true),
+            embedding_model: Some("local".into()),
             ..Self::default()
         }
     }
@@ -92,6 +96,7 @@ impl Settings {
             approval_mode: from_variable("LATHE_APPROVAL_MODE")?,
             sandbox: from_variable("LATHE_SANDBOX")?,
             stall_timeout_s: from_variable("LATHE_STALL_TIMEOUT_S")?,
+            embedding_model: variable("LATHE_EMBEDDING_MODEL"),
             ..Self::default()
         })
     }
@@ -110,6 +115,7 @@ impl Settings {
             notifications: upper.notifications.or(self.notifications),
             vim_keys: upper.vim_keys.or(self.vim_keys),
             crash_reports: upper.crash_reports.or(self.crash_reports),
+            embedding_model: upper.embedding_model.or(self.embedding_model),
             allow_commands: [self.allow_commands, upper.allow_commands].concat(),
             disallow_commands: [self.disallow_commands, upper.disallow_commands].concat(),
             deny_commands: [self.deny_commands, upper.deny_commands].concat(),

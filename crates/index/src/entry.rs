@@ -3,11 +3,11 @@
 use lathe_syntax::{Language, Outline, Symbol};
 use serde::{Deserialize, Serialize};
 
-use crate::Role;
 use crate::postings::Counts;
 use crate::reading::{Root, left_out_by_content, left_out_by_name};
 use crate::symbols::module_of;
 use crate::terms::{self, TermMap};
+use crate::{Role, Summary};
 
 /// A tree takes about forty times its text in memory.
 const LARGEST_PARSED: usize = 1 << 20;
@@ -48,11 +48,25 @@ pub struct Entry {
     pub path: String,
     pub role: Role,
     pub outline: Outline,
+    pub summary: Option<Summary>,
+}
+
+impl Entry {
+    /// Its current summary, or else what its comments say.
+    pub fn purpose(&self) -> &str {
+        let Outline { purpose, symbols, .. } = &self.outline;
+        let summary = self.summary.iter().filter(|summary| !summary.is_stale).map(|summary| &summary.text);
+        let mut said = summary.chain([purpose]).chain(symbols.iter().map(|symbol| &symbol.doc));
+        said.find(|text| !text.is_empty()).map_or("", String::as_str)
+    }
 }
 
 pub struct Digest {
     pub treatment: Treatment,
-    pub outline: Outline,
+    /// Its outline and its summary, encoded.
+    pub body: Vec<u8>,
+    pub stamp: u64,
+    pub summary_is_stale: Option<bool>,
     pub terms: TermMap<Counts>,
     /// Its words, and those of its symbols' names.
     pub lengths: [u32; 2],
@@ -60,7 +74,14 @@ pub struct Digest {
 
 impl Digest {
     pub fn left_out(treatment: Treatment) -> Self {
-        Self { treatment, outline: Outline::default(), terms: TermMap::default(), lengths: [0; 2] }
+        Self {
+            treatment,
+            body: Vec::new(),
+            stamp: 0,
+            summary_is_stale: None,
+            terms: TermMap::default(),
+            lengths: [0; 2],
+        }
     }
 
     pub fn of_file(root: &Root, path: &str, size: u64) -> Self {
@@ -70,7 +91,8 @@ impl Digest {
             Ok(bytes) => lathe_config::decode_text(&bytes),
             Err(treatment) => return Self::left_out(treatment),
         };
-        let is_prose = Role::of(path) == Role::Docs;
+        let role = Role::of(path);
+        let is_prose = role == Role::Docs;
         if let Some(treatment) = left_out_by_content(&text, is_prose) {
             return Self::left_out(treatment);
         }
@@ -80,22 +102,28 @@ impl Digest {
             Some(Some(outline)) => {
                 (if outline.has_errors { Treatment::PartlyParsed } else { Treatment::Parsed }, outline)
             }
-            Some(None) => (Treatment::Unparsable, Outline::default()),
-            None => (Treatment::Text, if is_prose { sections(&text) } else { Outline::default() }),
+            Some(None) => (Treatment::Unparsable, Outline::of_comments(&text)),
+            None => (Treatment::Text, if is_prose { sections(&text) } else { Outline::of_comments(&text) }),
         };
-        let mut digest = Self { outline, ..Self::left_out(treatment) };
-        digest.count_terms(path, &text);
+        let entry = Entry { path: path.into(), role, outline, summary: Summary::of(root, path, &text) };
+        let mut digest = Self {
+            body: postcard::to_stdvec(&(&entry.outline, &entry.summary)).unwrap_or_default(),
+            stamp: entry.stamp(),
+            summary_is_stale: entry.summary.as_ref().map(|summary| summary.is_stale),
+            ..Self::left_out(treatment)
+        };
+        digest.count_terms(&entry, &text);
         digest
     }
 
-    fn count_terms(&mut self, path: &str, text: &str) {
-        let Self { terms: counts, lengths: [words, named], outline, .. } = self;
+    fn count_terms(&mut self, entry: &Entry, text: &str) {
+        let (Self { terms: counts, lengths: [words, named], .. }, Entry { path, outline, .. }) = (self, entry);
         counts.reserve(text.len() / 64);
         terms::each(text, |term, is_whole| {
             counts.entry(term).or_default().add_to_body();
             *words += u32::from(!is_whole);
         });
-        for name in outline.symbols.iter().map(|symbol| &*symbol.name).chain([&*outline.purpose]) {
+        for name in outline.symbols.iter().map(|symbol| &*symbol.name).chain([entry.purpose()]) {
             terms::each(name, |term, is_whole| {
                 counts.entry(term).or_default().add_to_names();
                 *named += u32::from(!is_whole);

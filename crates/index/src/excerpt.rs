@@ -27,9 +27,12 @@ impl Hit {
         let symbol = self.passage.symbol.as_ref();
         let within = symbol
             .map(|symbol| format!("  {} {}, lines {}-{}", symbol.kind, symbol.name, symbol.line, symbol.end_line));
-        let purpose = Some(&self.entry.outline.purpose)
-            .filter(|purpose| !purpose.is_empty())
-            .map(|purpose| format!("  {purpose}\n"));
+        let purpose =
+            Some(self.entry.purpose()).filter(|purpose| !purpose.is_empty()).map(|purpose| format!("  {purpose}\n"));
+        let stale = self.entry.summary.iter().filter(|summary| summary.is_stale);
+        let purpose = String::from_iter(
+            purpose.into_iter().chain(stale.map(|summary| format!("  [stale summary] {}\n", summary.text))),
+        );
         let lines = (most > 0)
             .then(|| self.lines(self.span(most)))
             .into_iter()
@@ -40,7 +43,7 @@ impl Hit {
             self.entry.path,
             self.passage.line,
             within.unwrap_or_default(),
-            purpose.unwrap_or_default(),
+            purpose,
             String::from_iter(lines)
         )
     }

@@ -12,7 +12,9 @@ const MOST_COMMITS: usize = 3000;
 /// A commit with more files says little about any one.
 const MOST_FILES: usize = 20;
 const MESSAGE_BYTES: usize = 500;
+const TITLE_BYTES: usize = 150;
 const NEAREST: usize = 20;
+const NEAREST_IN_MEANING: usize = 10;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
@@ -24,6 +26,7 @@ pub struct History {
 #[derive(Serialize, Deserialize)]
 struct Commit {
     id: String,
+    title: String,
     /// The low halves of its terms, in order.
     terms: Vec<[u8; 4]>,
     paths: Vec<String>,
@@ -36,6 +39,8 @@ pub struct Evidence {
     pub nearest: f32,
     /// From all that was ever said of it.
     pub said: f32,
+    /// From the commits whose titles mean most nearly the same.
+    pub meant: f32,
 }
 
 fn short(term: Term) -> [u8; 4] {
@@ -45,6 +50,10 @@ fn short(term: Term) -> [u8; 4] {
 impl History {
     pub fn commits(&self) -> usize {
         self.commits.len()
+    }
+
+    pub fn id_and_title(&self, at: usize) -> (&str, &str) {
+        (&self.commits[at].id, &self.commits[at].title)
     }
 
     /// Commits of a branch that has been left stay, since they still describe their files.
@@ -61,7 +70,8 @@ impl History {
             lines.for_each(|line| terms::each(line, |term, _| terms.push(short(term))));
             terms.sort_unstable();
             terms.dedup();
-            Commit { id, terms, paths }
+            let title = message[..message.floor_char_boundary(TITLE_BYTES)].lines().next().unwrap_or(&id).into();
+            Commit { id, title, terms, paths }
         };
         let new = new
             .unwrap_or_default()
@@ -77,7 +87,8 @@ impl History {
         self.head = head;
     }
 
-    pub fn evidence(&self, query: &[(Term, f32)]) -> HashMap<&str, Evidence> {
+    /// `cosines` has commits by their places.
+    pub fn evidence(&self, query: &[(Term, f32)], cosines: &[(usize, f32)]) -> HashMap<&str, Evidence> {
         let (count, mut evidence) = (self.commits.len() as f32, HashMap::<&str, Evidence>::new());
         let usual_length = self.commits.iter().map(|commit| commit.terms.len()).sum::<usize>() as f32 / count.max(1.0);
         let share = |commit: &Commit| 1.0 / (commit.paths.len() as f32).sqrt();
@@ -112,6 +123,16 @@ impl History {
                 .paths
                 .iter()
                 .for_each(|path| evidence.entry(path).or_default().nearest += likeness * likeness * share(commit));
+        }
+        let mut cosines = cosines.to_vec();
+        cosines.sort_by(|one, other| other.1.total_cmp(&one.1).then(one.0.cmp(&other.0)));
+        for (commit, cosine) in
+            cosines.iter().take(NEAREST_IN_MEANING).map(|(at, cosine)| (&self.commits[*at], cosine.max(0.0)))
+        {
+            commit
+                .paths
+                .iter()
+                .for_each(|path| evidence.entry(path).or_default().meant += cosine.powi(4) * share(commit));
         }
         evidence
     }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use lathe_store::StoreError;
@@ -14,9 +15,10 @@ use crate::postings::Counts;
 use crate::reading::Root;
 use crate::tables::{self, Segment, Tables};
 use crate::terms::Term;
-use crate::{Changes, Entry, Role, Treatment, Watcher, sync};
+use crate::{Changes, Embedder, Entry, Meaning, Role, Treatment, Watcher, sync};
 
 const HISTORY: &str = "history";
+const WRITING: &str = "writing";
 
 #[derive(Debug, thiserror::Error)]
 pub enum IndexError {
@@ -30,6 +32,10 @@ pub enum IndexError {
     Format(#[from] postcard::Error),
     #[error("the files cannot be listed: {0}")]
     Listing(#[from] UndoError),
+    #[error("{0}")]
+    Embedding(String),
+    #[error("{} is not a summary of lathe's, or is behind a link; move it away", .0.display())]
+    InTheWay(PathBuf),
     #[error("it was interrupted; what was indexed so far is kept")]
     Cancelled,
 }
@@ -43,7 +49,7 @@ impl IndexError {
             }
             Self::Store(error) => matches!(error, StoreError::Damaged | StoreError::NewerFormat(_)),
             Self::Format(_) => true,
-            Self::Io(_) | Self::Listing(_) | Self::Cancelled => false,
+            Self::Io(_) | Self::Listing(_) | Self::Embedding(_) | Self::InTheWay(_) | Self::Cancelled => false,
         }
     }
 }
@@ -54,6 +60,7 @@ pub struct Place {
     /// Its first root is indexed.
     pub scope: Scope,
     pub folder: PathBuf,
+    pub embedder: Option<Arc<dyn Embedder>>,
 }
 
 /// The index, as it was just after it had caught up.
@@ -74,20 +81,32 @@ pub struct Status {
     pub files: Vec<(String, Treatment)>,
     pub commits: usize,
     pub bytes: u64,
+    /// Each file that has one, with whether it is stale.
+    pub summaries: Vec<(String, bool)>,
+    pub meaning: Meaning,
 }
 
 impl Place {
-    fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         &self.scope.roots[0]
+    }
+
+    pub(crate) fn is_built(&self) -> bool {
+        self.folder.join(tables::FILE).exists()
+    }
+
+    /// A file of the workspace, to which no link may lead. Empty if it cannot be read.
+    pub fn text_of(&self, path: &str) -> String {
+        Root::open(self.root()).map(|root| root.text(path)).unwrap_or_default()
     }
 
     /// Brings the index up to date, and then asks it. One that turns out to be damaged is built again.
     pub fn ask<T>(
         &self,
         watcher: &dyn Watcher,
-        question: impl Fn(&Knowledge) -> Result<T, IndexError>,
+        mut question: impl FnMut(&Knowledge) -> Result<T, IndexError>,
     ) -> Result<T, IndexError> {
-        let attempt = || question(&self.catch_up(watcher)?);
+        let mut attempt = || question(&self.catch_up(watcher)?);
         match attempt() {
             Err(error) if error.is_damage() => self.reset(watcher).and_then(|_| attempt()),
             outcome => outcome,
@@ -95,10 +114,13 @@ impl Place {
     }
 
     fn list(&self, watcher: &dyn Watcher) -> Result<Vec<Listed>, IndexError> {
-        Ok(Scope { roots: vec![self.root().into()], ..self.scope.clone() }.list(&|| watcher.is_cancelled())?)
+        let mut listed =
+            Scope { roots: vec![self.root().into()], ..self.scope.clone() }.list(&|| watcher.is_cancelled())?;
+        self.fold_in_summaries(&mut listed);
+        Ok(listed)
     }
 
-    fn open(&self) -> Result<Knowledge, IndexError> {
+    pub(crate) fn open(&self) -> Result<Knowledge, IndexError> {
         let tables = Tables::open(&self.folder)?;
         tables.hold_still()?;
         let history = tables.extra(HISTORY)?.map(|bytes| postcard::from_bytes(&bytes)).transpose()?.unwrap_or_default();
@@ -128,8 +150,8 @@ impl Place {
         if knowledge.changes.is_empty() && knowledge.history.head == head {
             return Ok(knowledge);
         }
-        let _turn = self.take_turn(watcher)?;
-        if knowledge.tables.has_been_written_since()? || !self.folder.join(tables::FILE).exists() {
+        let _turn = self.take_turn(WRITING, watcher)?;
+        if knowledge.tables.has_been_written_since()? || !self.is_built() {
             drop(knowledge);
             (knowledge, listed, head) = look()?;
         }
@@ -148,8 +170,8 @@ impl Place {
         Ok(knowledge)
     }
 
-    fn take_turn(&self, watcher: &dyn Watcher) -> Result<File, IndexError> {
-        let lock = File::create(self.folder.join("writing"))?;
+    pub(crate) fn take_turn(&self, lock: &str, watcher: &dyn Watcher) -> Result<File, IndexError> {
+        let lock = File::create(self.folder.join(lock))?;
         while let Err(error) = lock.try_lock() {
             match error {
                 fs::TryLockError::Error(error) => return Err(error.into()),
@@ -160,18 +182,24 @@ impl Place {
         Ok(lock)
     }
 
+    /// Without the locks, which have no dot.
     fn own_files(&self) -> impl Iterator<Item = fs::DirEntry> {
-        fs::read_dir(&self.folder).into_iter().flatten().flatten().filter(|entry| entry.file_name() != "writing")
+        fs::read_dir(&self.folder).into_iter().flatten().flatten().filter(|entry| entry.path().extension().is_some())
     }
 
-    /// It writes nothing. A damaged index counts as none.
+    /// It does not catch up. A damaged index counts as none.
     pub fn status(&self) -> Result<Status, IndexError> {
-        let knowledge = match self.folder.join(tables::FILE).exists().then(|| self.open()) {
+        let knowledge = match self.is_built().then(|| self.open()) {
             Some(Err(error)) if error.is_damage() => None,
             opened => opened.transpose()?,
         };
         let (is_built, commits) =
             (knowledge.is_some(), knowledge.as_ref().map_or(0, |knowledge| knowledge.history.commits()));
+        let meaning = match knowledge.as_ref().map(|knowledge| self.meaning(knowledge)) {
+            Some(Ok(meaning)) => meaning,
+            _ if self.embedder.is_none() => Meaning::Off,
+            _ => Meaning::Pending { done: 0, all: 0 },
+        };
         let files = knowledge.map(|knowledge| knowledge.files).unwrap_or_default();
         let (changes, bytes) = (
             Changes::between(&files, &self.list(&())?),
@@ -180,6 +208,8 @@ impl Place {
         Ok(Status {
             is_built,
             changes,
+            meaning,
+            summaries: files.iter().filter_map(|file| Some((file.path.clone(), file.summary_is_stale?))).collect(),
             files: files.into_iter().map(|file| (file.path, file.treatment)).collect(),
             commits,
             bytes,
@@ -188,8 +218,18 @@ impl Place {
 
     /// False if there was none.
     pub fn reset(&self, watcher: &dyn Watcher) -> Result<bool, IndexError> {
-        let _turn = self.folder.exists().then(|| self.take_turn(watcher)).transpose()?;
-        Ok(self.own_files().try_fold(false, |_, entry| fs::remove_file(entry.path()).map(|()| true))?)
+        self.delete("", watcher)
+    }
+
+    /// The next query reads every file again. What has been embedded stays.
+    pub fn forget_files(&self, watcher: &dyn Watcher) -> Result<bool, IndexError> {
+        self.delete(tables::FILE, watcher)
+    }
+
+    fn delete(&self, prefix: &str, watcher: &dyn Watcher) -> Result<bool, IndexError> {
+        let _turn = self.folder.exists().then(|| self.take_turn(WRITING, watcher)).transpose()?;
+        let mut files = self.own_files().filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+        Ok(files.try_fold(false, |_, entry| fs::remove_file(entry.path()).map(|()| true))?)
     }
 }
 
@@ -199,8 +239,8 @@ impl Knowledge {
     }
 
     pub(crate) fn entry_of(&self, at: usize) -> Result<Entry, IndexError> {
-        let file = &self.files[at];
-        Ok(Entry { path: file.path.clone(), role: Role::of(&file.path), outline: self.tables.outline(file.id)? })
+        let (path, (outline, summary)) = (&self.files[at].path, self.tables.outline(self.files[at].id)?);
+        Ok(Entry { path: path.clone(), role: Role::of(path), outline, summary })
     }
 
     /// Their places among the files.

@@ -8,6 +8,8 @@ use crate::symbols::module_of;
 use crate::{IndexError, Knowledge, Role};
 
 const MOST_AREAS: usize = 20;
+/// A package is source, also if most of its files are tests and data.
+const SOURCE_WEIGHT: usize = 10;
 const DEEPEST: usize = 6;
 
 pub struct Area {
@@ -61,10 +63,10 @@ impl Knowledge {
                 files.iter().filter(|at| module_of(path(at)) == name).min_by_key(|at| (path(at).len(), path(at)));
             let purpose =
                 face.map(|at| self.entry_of(*at)).transpose()?.map(|entry| entry.outline.purpose).unwrap_or_default();
-            let role = Role::ALL
-                .into_iter()
-                .rev()
-                .max_by_key(|role| files.iter().filter(|at| Role::of(path(at)) == *role).count());
+            let role = Role::ALL.into_iter().rev().max_by_key(|role| {
+                let weight = if *role == Role::Source { SOURCE_WEIGHT } else { 1 };
+                weight * files.iter().filter(|at| Role::of(path(at)) == *role).count()
+            });
             Ok(Area { folder: folder.into(), role: role.unwrap_or(Role::Other), files: files.len(), purpose })
         };
         areas.into_iter().map(describe).collect()

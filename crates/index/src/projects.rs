@@ -32,13 +32,24 @@ const NOT_PROJECTS: &[&str] = &[
     "examples",
 ];
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Project {
     /// Relative to the workspace.
     pub folder: PathBuf,
     pub kind: &'static str,
     /// To be run in that folder.
     pub commands: Vec<String>,
+    /// What those begin with.
+    pub runner: String,
+    /// They also build the projects of its kind below it.
+    pub covers_members: bool,
+    /// Of a JavaScript project: jest or vitest.
+    pub test_program: Option<&'static str>,
+}
+
+/// Those of this very folder.
+pub fn projects_in(folder: &Path) -> Vec<Project> {
+    recognise(&Folder { path: folder, files: &list(folder).0 })
 }
 
 /// Outermost first. The members of a workspace that builds them all are not listed.
@@ -68,11 +79,7 @@ pub fn find_projects(root: &Path) -> Vec<Project> {
                 queue.push_back((children, depth + 1, covered));
             }
             let folder = path.strip_prefix(root).unwrap_or(&path);
-            projects.extend(new.into_iter().map(|found| Project {
-                folder: folder.into(),
-                kind: found.kind,
-                commands: found.commands,
-            }));
+            projects.extend(new.into_iter().map(|found| Project { folder: folder.into(), ..found }));
         }
     }
     projects

@@ -7,6 +7,8 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
+use crate::cards::{self, Card};
+use crate::meaning::Nearness;
 use crate::passage::{self, Passage};
 use crate::postings::Counts;
 use crate::terms::{self, Term};
@@ -21,20 +23,28 @@ const FILE_NAME: usize = 2;
 const PATH: usize = 3;
 const COMMITS: usize = 4;
 const MESSAGES: usize = 5;
-const PASSAGE: usize = 6;
-const SYMBOL: usize = 7;
-const IMPORTS: usize = 8;
-const WEIGHTS: [(&str, f32); 9] = [
+const ABOUT: usize = 6;
+const MEANING: usize = 7;
+const COMMIT_MEANING: usize = 8;
+const PASSAGE: usize = 9;
+const SYMBOL: usize = 10;
+const IMPORTS: usize = 11;
+const WEIGHTS: [(&str, f32); 12] = [
     ("words", 0.5),
     ("definitions", 0.2),
     ("fileName", 0.1),
     ("path", 0.6),
-    ("commits", 0.45),
-    ("messages", 0.25),
+    ("commits", 0.35),
+    ("messages", 0.2),
+    ("fileMeaning", 0.5),
+    ("symbolMeaning", 0.5),
+    ("commitMeaning", 0.55),
     ("passage", 0.65),
     ("symbol", 0.1),
     ("imports", 0.1),
 ];
+/// Texts with a lower cosine have nothing to do with each other.
+const LEAST_COSINE: f32 = 0.2;
 
 type Signals = [f32; WEIGHTS.len()];
 
@@ -87,13 +97,13 @@ fn sum(signals: &Signals) -> f32 {
 }
 
 impl Knowledge {
-    /// The best first. Any text is a query.
-    pub fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>, IndexError> {
+    /// The best first.
+    pub(crate) fn rank(&self, query: &str, nearness: &Nearness, limit: usize) -> Result<Vec<Hit>, IndexError> {
         let mut terms = terms::of_query(query);
-        let mut candidates = self.candidates(&mut terms)?;
+        let mut candidates = self.candidates(&mut terms, nearness)?;
         // A match of one common word is the best of its kind, and still says little.
         let floor = 0.3 * candidates.values().map(|signals| signals[BODY]).fold(0.0, f32::max);
-        scale(candidates.values_mut(), BODY..PASSAGE, floor);
+        scale(candidates.values_mut(), BODY..ABOUT, floor);
         let factors = Role::ALL.map(|role| role_factor(role, query));
         let mut chosen = Vec::from_iter(candidates.into_iter().map(|(at, signals)| (sum(&signals), at, signals)));
         let best_first = |one: &(f32, usize, _), other: &(f32, usize, _)| {
@@ -110,12 +120,15 @@ impl Knowledge {
         chosen.truncate(most);
 
         let hit = |(score, at, signals)| {
-            Ok(Hit { entry: self.entry_of(at)?, score, signals, passage: Passage::default(), text: String::new() })
+            let (entry, near) = (self.entry_of(at)?, nearness.files.get(&at));
+            let is_nearest = |card: &Card| near.is_some_and(|near| near.card == cards::hash(&card.text));
+            let line = near.and_then(|_| entry.cards(usize::MAX).into_iter().find(is_nearest)?.line).unwrap_or(1);
+            Ok(Hit { entry, score, signals, passage: Passage { line, ..Passage::default() }, text: String::new() })
         };
         let (mut hits, root) = (chosen.into_iter().map(hit).collect::<Result<Vec<_>, IndexError>>()?, &self.root);
         hits.par_iter_mut().for_each(|hit| {
             hit.text = root.text(&hit.entry.path);
-            hit.passage = passage::best(&hit.text, &hit.entry.outline.symbols, &terms);
+            hit.passage = passage::best(&hit.text, &hit.entry.outline.symbols, &terms, hit.passage.line);
             (hit.signals[PASSAGE], hit.signals[SYMBOL]) = (hit.passage.score, hit.passage.name_score);
         });
         for at in 0..hits.len() {
@@ -132,9 +145,14 @@ impl Knowledge {
     }
 
     /// By their places among the files. Each term's weight is multiplied by its rarity.
-    fn candidates(&self, terms: &mut [(Term, f32)]) -> Result<HashMap<usize, Signals>, IndexError> {
+    fn candidates(
+        &self,
+        terms: &mut [(Term, f32)],
+        nearness: &Nearness,
+    ) -> Result<HashMap<usize, Signals>, IndexError> {
         let searched = || self.files.iter().filter(|file| file.treatment.is_searched());
-        let (count, segments, evidence) = (searched().count(), self.tables.segments()?, self.history.evidence(terms));
+        let (count, segments, evidence) =
+            (searched().count(), self.tables.segments()?, self.history.evidence(terms, &nearness.commits));
         let usual = [0, 1].map(|field| {
             (searched().map(|file| u64::from(file.lengths[field])).sum::<u64>() as f32 / count as f32).max(1.0)
         });
@@ -155,12 +173,20 @@ impl Knowledge {
             }
             *weight = anywhere;
         }
+        let (whole, best) =
+            nearness.files.values().fold((0.0, 0.0), |sum, near| (sum.0 + near.whole, sum.1 + near.best));
+        // A file that is not embedded yet is taken to be as near as most.
+        let usual = [whole, best].map(|sum: f32| sum / nearness.files.len().max(1) as f32);
         for (at, file) in self.files.iter().enumerate().filter(|(_, file)| file.treatment.is_searched()) {
-            let evidence = evidence.get(&*file.path).copied().unwrap_or_default();
-            let signals =
-                if evidence.said > 0.0 { Some(candidates.entry(at).or_default()) } else { candidates.get_mut(&at) };
-            if let Some(signals) = signals {
+            let (evidence, near) = (evidence.get(&*file.path).copied().unwrap_or_default(), nearness.files.get(&at));
+            let is_related = evidence.said > 0.0 || near.is_some_and(|near| near.best >= LEAST_COSINE);
+            if let Some(signals) =
+                if is_related { Some(candidates.entry(at).or_default()) } else { candidates.get_mut(&at) }
+            {
                 (signals[COMMITS], signals[MESSAGES]) = (evidence.nearest.sqrt(), evidence.said);
+                [signals[ABOUT], signals[MEANING]] =
+                    near.map_or(usual, |near| [near.whole, near.best]).map(|cosine| cosine.max(0.0));
+                signals[COMMIT_MEANING] = evidence.meant.sqrt().min(1.0);
             }
         }
         Ok(candidates)

@@ -2,6 +2,7 @@
 
 use lathe_syntax::Symbol;
 
+use crate::postings::Counts;
 use crate::{Entry, IndexError, Knowledge, Role, passage, terms};
 
 const MOST_DEFINING_FILES: usize = 200;
@@ -25,6 +26,14 @@ pub struct Use {
     pub within: Option<String>,
 }
 
+pub struct Caller {
+    pub path: String,
+    /// Where it begins.
+    pub line: u32,
+    /// `None` for code outside any symbol.
+    pub name: Option<String>,
+}
+
 /// The name by which others would import a file.
 pub fn module_of(path: &str) -> &str {
     let mut parts = path.rsplit('/').filter(|part| *part != "src");
@@ -44,10 +53,8 @@ impl Entry {
 }
 
 impl Knowledge {
-    /// `written` may be qualified, as `Cart.total` or `Cart::total` is. Source comes before tests.
-    pub fn find_symbol(&self, written: &str) -> Result<Found, IndexError> {
-        let mut names = Vec::from_iter(terms::identifiers(written));
-        let (Some(name), owner) = (names.pop(), names.pop()) else { return Ok(Found::default()) };
+    /// Source first, and then those that name it most.
+    fn files_naming(&self, name: &str) -> Result<Vec<(usize, Counts)>, IndexError> {
         let mut having = self.files_with(&self.tables.segments()?, terms::term(name))?;
         having.sort_by_cached_key(|(at, counts)| {
             (
@@ -56,6 +63,28 @@ impl Knowledge {
                 &self.files[*at].path,
             )
         });
+        Ok(having)
+    }
+
+    /// With whether all files that have the name were looked at.
+    pub fn callers(&self, written: &str) -> Result<(Vec<Caller>, bool), IndexError> {
+        let name = terms::identifiers(written).last().unwrap_or_default();
+        let (having, mut callers) = (self.files_naming(name)?, Vec::new());
+        for (at, _) in having.iter().take(MOST_DEFINING_FILES) {
+            let Entry { path, outline, .. } = self.entry_of(*at)?;
+            let symbols = outline.symbols.into_iter().map(|symbol| (symbol.calls, symbol.line, Some(symbol.name)));
+            let calling =
+                symbols.chain([(outline.calls, 1, None)]).filter(|(calls, ..)| calls.iter().any(|call| call == name));
+            callers.extend(calling.map(|(_, line, name)| Caller { path: path.clone(), line, name }));
+        }
+        Ok((callers, having.len() <= MOST_DEFINING_FILES))
+    }
+
+    /// `written` may be qualified, as `Cart.total` or `Cart::total` is. Source comes before tests.
+    pub fn find_symbol(&self, written: &str) -> Result<Found, IndexError> {
+        let mut names = Vec::from_iter(terms::identifiers(written));
+        let (Some(name), owner) = (names.pop(), names.pop()) else { return Ok(Found::default()) };
+        let having = self.files_naming(name)?;
         let mut found = Found { further_files: having.len().saturating_sub(MOST_USING_FILES), ..Found::default() };
         for (at, _) in having.iter().filter(|(_, counts)| counts.in_names > 0).take(MOST_DEFINING_FILES) {
             let Entry { path, outline, .. } = self.entry_of(*at)?;

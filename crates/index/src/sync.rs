@@ -17,8 +17,17 @@ const MOST_SMALL_SEGMENTS: usize = 8;
 const LARGE_FILE: u64 = 128 * 1024;
 const THREADS_FOR_LARGE: usize = 2;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Indexing,
+    /// The model, counted in MiB.
+    Fetching,
+    Embedding,
+    Summarizing,
+}
+
 pub trait Watcher: Sync {
-    fn progress(&self, _done: usize, _all: usize) {}
+    fn progress(&self, _task: Task, _done: usize, _all: usize) {}
 
     fn is_cancelled(&self) -> bool {
         false
@@ -87,7 +96,7 @@ pub fn apply(
             let digest = if is_link { Digest::left_out(Treatment::Link) } else { Digest::of_file(root, path, size) };
             let full = locked(&filling).add(path.clone(), version, digest);
             full.map(|batch| locked(&shared).add(batch)).transpose()?;
-            watcher.progress(done.fetch_add(1, Relaxed) + 1, due.len());
+            watcher.progress(Task::Indexing, done.fetch_add(1, Relaxed) + 1, due.len());
         }
         Ok(())
     };

@@ -10,7 +10,7 @@ use rusqlite::{OptionalExtension, params};
 use crate::entry::Digest;
 use crate::postings::{self, Posting};
 use crate::terms::Term;
-use crate::{IndexError, Treatment};
+use crate::{IndexError, Summary, Treatment};
 
 pub const FILE: &str = "index-1.db";
 /// Each takes 16 bytes until it is written.
@@ -18,7 +18,8 @@ const BATCH_POSTINGS: usize = 1_000_000;
 const SCHEMA: &str = "
     CREATE TABLE files (
         id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, version INTEGER, treatment INTEGER NOT NULL,
-        words INTEGER NOT NULL, named INTEGER NOT NULL, segment INTEGER NOT NULL
+        words INTEGER NOT NULL, named INTEGER NOT NULL, segment INTEGER NOT NULL, stamp INTEGER NOT NULL,
+        summary_is_stale INTEGER
     );
     CREATE TABLE outlines (file INTEGER PRIMARY KEY, body BLOB NOT NULL);
     CREATE TABLE segments (id INTEGER PRIMARY KEY AUTOINCREMENT, files INTEGER NOT NULL, postings INTEGER NOT NULL);
@@ -35,6 +36,10 @@ pub struct File {
     pub treatment: Treatment,
     pub lengths: [u32; 2],
     pub segment: u32,
+    /// Of its cards.
+    pub stamp: u64,
+    /// `None` if it has no summary.
+    pub summary_is_stale: Option<bool>,
 }
 
 pub struct Segment {
@@ -46,8 +51,8 @@ pub struct Segment {
 /// Files that are ready to be written together.
 #[derive(Default)]
 pub struct Batch {
-    /// Each with its path, version and outline.
-    files: Vec<(String, Option<u64>, Digest, Vec<u8>)>,
+    /// Each with its path and version.
+    files: Vec<(String, Option<u64>, Digest)>,
     /// Their `file` is a place in `files`.
     postings: Vec<Posting>,
 }
@@ -61,8 +66,7 @@ impl Batch {
             file,
             counts,
         }));
-        let outline = postcard::to_stdvec(&std::mem::take(&mut digest.outline)).unwrap_or_default();
-        self.files.push((path, version, digest, outline));
+        self.files.push((path, version, digest));
         (self.postings.len() + 20 * self.files.len() >= BATCH_POSTINGS).then(|| std::mem::take(self))
     }
 }
@@ -92,8 +96,7 @@ impl Tables {
 
     /// In the order of their ids.
     pub fn files(&self) -> Result<Vec<File>, IndexError> {
-        let mut query =
-            self.0.prepare("SELECT id, path, version, treatment, words, named, segment FROM files ORDER BY id")?;
+        let mut query = self.0.prepare("SELECT * FROM files ORDER BY id")?;
         let files = query.query_map([], |row| {
             Ok(File {
                 id: row.get(0)?,
@@ -105,6 +108,8 @@ impl Tables {
                     .unwrap_or(Treatment::Unreadable),
                 lengths: [row.get(4)?, row.get(5)?],
                 segment: row.get(6)?,
+                stamp: row.get::<_, i64>(7)?.cast_unsigned(),
+                summary_is_stale: row.get(8)?,
             })
         });
         Ok(files?.collect::<Result<_, _>>()?)
@@ -117,7 +122,7 @@ impl Tables {
         Ok(segments?.collect::<Result<_, _>>()?)
     }
 
-    pub fn outline(&self, file: u32) -> Result<Outline, IndexError> {
+    pub fn outline(&self, file: u32) -> Result<(Outline, Option<Summary>), IndexError> {
         let body: Vec<u8> =
             self.0.prepare_cached("SELECT body FROM outlines WHERE file = ?1")?.query_row([file], |row| row.get(0))?;
         Ok(postcard::from_bytes(&body)?)
@@ -161,10 +166,22 @@ impl Tables {
         }
         let transaction = self.0.unchecked_transaction()?;
         let (segment, mut ids) = (self.new_segment(files.len(), postings.len())?, Vec::new());
-        for (path, version, Digest { treatment, lengths: [words, named], .. }, outline) in files {
-            let row = params![path, version.map(u64::cast_signed), treatment as u8, words, named, segment];
-            let id = self.0.prepare_cached("INSERT INTO files VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)")?.insert(row)?;
-            self.0.prepare_cached("INSERT INTO outlines VALUES (?1, ?2)")?.execute((id, outline))?;
+        for (path, version, Digest { treatment, lengths: [words, named], body, stamp, summary_is_stale, .. }) in files {
+            let row = params![
+                path,
+                version.map(u64::cast_signed),
+                treatment as u8,
+                words,
+                named,
+                segment,
+                stamp.cast_signed(),
+                summary_is_stale
+            ];
+            let id = self
+                .0
+                .prepare_cached("INSERT INTO files VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)")?
+                .insert(row)?;
+            self.0.prepare_cached("INSERT INTO outlines VALUES (?1, ?2)")?.execute((id, body))?;
             ids.push(id as u32);
         }
         postings.iter_mut().for_each(|posting| posting.file = ids[posting.file as usize]);

@@ -108,6 +108,11 @@ fn parts(identifier: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// As words, for a model: `parseHTTP_body` is "parse HTTP body".
+pub fn spoken(text: &str) -> String {
+    Vec::from_iter(identifiers(text).flat_map(parts)).join(" ")
+}
+
 /// With whether the term is a whole identifier of several words.
 pub fn each(text: &str, mut take: impl FnMut(Term, bool)) {
     for identifier in identifiers(text).filter(|word| !word.as_bytes()[0].is_ascii_digit() || word.len() < 5) {

@@ -39,8 +39,19 @@ const PLAIN_SYNTAX: &[&str] = &[
 ];
 
 /// Variables that change only how a build or a test reports.
-pub const PLAIN_VARIABLES: &[&str] =
-    &["CI", "NO_COLOR", "LANG", "LC_ALL", "TZ", "RUST_BACKTRACE", "RUST_LOG", "NODE_ENV", "PYTHONPATH", "CGO_ENABLED"];
+pub const PLAIN_VARIABLES: &[&str] = &[
+    "CI",
+    "NO_COLOR",
+    "LANG",
+    "LC_ALL",
+    "TZ",
+    "RUST_BACKTRACE",
+    "RUST_LOG",
+    "NODE_ENV",
+    "PYTHONPATH",
+    "CGO_ENABLED",
+    "DOTNET_CLI_UI_LANGUAGE",
+];
 
 #[derive(Debug, Default)]
 pub struct Script {

@@ -11,6 +11,9 @@ pub struct ApprovalRequest {
     pub name: String,
     pub arguments: Value,
     pub reason: String,
+    /// It runs the command line that `arguments` has as `command`.
+    #[serde(default)]
+    pub is_command: bool,
     /// It is a command, and would run with no sandbox.
     pub is_unconfined: bool,
     /// What it would do to files, as a unified diff.

@@ -142,7 +142,7 @@ impl ToolCall {
 
 /// The argument that says most about a call.
 pub fn subject(arguments: &Value) -> String {
-    let named = ["command", "pattern", "glob", "path", "query", "question", "name"]
+    let named = ["command", "pattern", "glob", "path", "query", "question", "name", "filter", "callers_of", "project"]
         .iter()
         .find_map(|key| arguments[key].as_str());
     let patched = || {

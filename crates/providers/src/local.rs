@@ -71,7 +71,7 @@ impl Connection {
         Ok(offer)
     }
 
-    fn at_root(&self, path: &str) -> reqwest::Url {
+    pub(crate) fn at_root(&self, path: &str) -> reqwest::Url {
         let mut root = self.base.clone();
         root.set_path(self.base.path().trim_end_matches("/v1"));
         http::join(&root, path)

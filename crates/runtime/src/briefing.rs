@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use lathe_agent::{Briefing, Conversation};
+use lathe_index::{Project, find_projects};
 use lathe_policy::LivePolicy;
 use lathe_protocol::{ApprovalMode, Brief};
 use lathe_store::{Session, Store, session_folder};
@@ -21,6 +23,8 @@ pub struct SessionBriefing {
     chat_only: bool,
     extra: Option<String>,
     news: Vec<Brief>,
+    /// As they were found for the tools, which spares the first turn a second look.
+    projects: Mutex<Option<Vec<Project>>>,
 }
 
 impl Briefing for SessionBriefing {
@@ -55,7 +59,7 @@ impl Briefing for SessionBriefing {
 }
 
 impl SessionBriefing {
-    pub fn new(site: &Site, options: &Options, policy: LivePolicy, news: Vec<Brief>) -> Self {
+    pub fn new(site: &Site, options: &Options, policy: LivePolicy, news: Vec<Brief>, projects: Vec<Project>) -> Self {
         Self {
             instructions: Instructions::new(&site.policy, &site.home.folder),
             policy,
@@ -63,6 +67,7 @@ impl SessionBriefing {
             chat_only: options.tools.none,
             extra: options.extra_instructions.clone(),
             news,
+            projects: Mutex::new(Some(projects)),
         }
     }
 
@@ -74,7 +79,8 @@ impl SessionBriefing {
         for folder in added {
             let _ = write!(text, "\nYou may also change {}", folder.display());
         }
-        for (nth, project) in lathe_index::find_projects(root).into_iter().enumerate() {
+        let known = self.projects.lock().ok().and_then(|mut projects| projects.take());
+        for (nth, project) in known.unwrap_or_else(|| find_projects(root)).into_iter().enumerate() {
             if nth == 0 {
                 text += "\nProjects, with their usual commands (project instructions come first):";
             }

@@ -5,6 +5,7 @@
 mod briefing;
 pub mod channel;
 mod disk;
+mod embedder;
 pub mod host;
 mod instructions;
 mod keeper;
@@ -165,12 +166,13 @@ fn take_up_unfinished(options: &mut Options, notices: &mut Vec<String>) -> Resul
 /// What a new session would send before its first prompt.
 pub fn opening(site: &Site) -> Result<Conversation, Failure> {
     let (options, model) = (Options::default(), site.providers.choose(site.settings.model.as_deref(), None).ok());
-    let context = site.context("none");
-    let tools = lathe_tools::all(&context, model.as_ref().is_some_and(|model| model.knows_apply_patch()));
+    let (context, projects) = (site.context("none"), lathe_index::find_projects(site.root()));
+    let tools = lathe_tools::all(&context, model.as_ref().is_some_and(|model| model.knows_apply_patch()), &projects);
     let (toolbox, model) =
         (options.tools.apply(tools, &mut Vec::new())?, model.map(|model| model.to_string()).unwrap_or_default());
     let mut conversation = Conversation::default();
-    let prefix = toolbox.prefix(model, &SessionBriefing::new(site, &options, context.policy.clone(), Vec::new()));
+    let prefix =
+        toolbox.prefix(model, &SessionBriefing::new(site, &options, context.policy.clone(), Vec::new(), projects));
     conversation.apply(Record::Prefix { reason: PrefixReason::SessionStarted, prefix });
     Ok(conversation)
 }
@@ -188,4 +190,13 @@ pub fn check_sandbox(policy: &Policy) -> Result<Option<String>, Failure> {
         }
         _ => Ok(None),
     }
+}
+
+/// For work outside a run that uses the network.
+pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::error)?;
+    let outcome = runtime.block_on(work);
+    // A lookup of a name, or of a key, that has timed out may still be blocked.
+    runtime.shutdown_background();
+    Ok(outcome)
 }

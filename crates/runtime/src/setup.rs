@@ -29,7 +29,8 @@ pub async fn build(
     if options.limits.cost_usd.is_some() {
         models::keep_countable(&model, &mut fallback, notices);
     }
-    let mut tools = lathe_tools::all(context, model.knows_apply_patch());
+    let projects = if options.tools.none { Vec::new() } else { lathe_index::find_projects(site.root()) };
+    let mut tools = lathe_tools::all(context, model.knows_apply_patch(), &projects);
     let can_choose = options.is_watched && options.can_ask();
     tools.extend(can_choose.then(|| (Box::new(AskUser) as _, Offer::OnDemand)));
     let toolbox = options.tools.apply(tools, notices)?;
@@ -40,7 +41,7 @@ pub async fn build(
         toolbox,
         disk: Box::new(RealDisk { context: context.clone(), policy: site.policy.clone() }),
         policy: context.policy.clone(),
-        briefing: Box::new(SessionBriefing::new(site, options, context.policy.clone(), news)),
+        briefing: Box::new(SessionBriefing::new(site, options, context.policy.clone(), news, projects)),
         keeper: Box::new(SessionKeeper { context: context.clone(), is_single_turn: options.is_single_turn }),
         benchmark_profile: site.benchmark_profile,
         answer_check: answer_check.map(|check| Box::new(check) as Box<dyn AnswerCheck>),

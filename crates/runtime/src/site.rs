@@ -202,11 +202,15 @@ impl Site {
             workspace: self.workspace(),
             knowledge: self.knowledge(),
             shell,
-            secrets: Secrets::new(keys, &roots, &state_folder),
+            secrets: self.secrets(),
             safekeeping: Mutex::new(Safekeeping::new(recorder, roots, settings_file, state_folder, session_folder)),
             policy: LivePolicy::new(self.policy.clone()),
             takes_images: false.into(),
         })
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::new(self.provider_keys(), &self.policy.roots, &self.policy.state_folder)
     }
 
     pub(crate) fn provider_keys(&self) -> Vec<String> {
@@ -228,7 +232,7 @@ impl Site {
     }
 
     pub fn knowledge(&self) -> Place {
-        Place { scope: self.undo_scope(), folder: self.home.entry_for("index", self.root()) }
+        Place { scope: self.undo_scope(), folder: self.home.entry_for("index", self.root()), embedder: self.embedder() }
     }
 
     fn undo_scope(&self) -> Scope {

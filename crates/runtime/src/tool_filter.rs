@@ -17,6 +17,9 @@ const COVERS: &[(&str, &[&str])] = &[
     ("apply_patch", &["write_file", "edit_file", "delete_file"]),
     ("search_code", &["read_file", "search_files"]),
     ("find_symbol", &["read_file", "search_files"]),
+    ("workspace_graph", &["read_file", "search_files"]),
+    ("run_tests", &["run_command"]),
+    ("get_diagnostics", &["run_command"]),
 ];
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]

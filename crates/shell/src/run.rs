@@ -65,6 +65,21 @@ pub struct Job<'a> {
     /// The user has typed it, so it gets all of their variables.
     pub is_users: bool,
     pub watcher: Option<Watcher<'a>>,
+    pub tap: Option<Tap<'a>>,
+}
+
+/// For a caller that reads a command's output itself.
+pub struct Tap<'a> {
+    /// Takes all of it, as it comes.
+    pub output: &'a mut (dyn FnMut(&[u8]) + Send),
+    /// Becomes its stdin.
+    pub input: Option<OwnedFd>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(line: &'a str, folder: &'a Path, confinement: Confinement, timeout: Duration) -> Self {
+        Self { line, folder, confinement, timeout, background: false, is_users: false, watcher: None, tap: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +117,8 @@ pub struct Ran {
     /// The digest of stdout and stderr, which share one pipe and so keep their order.
     pub output: String,
     pub left_running: Option<LeftRunning>,
+    /// Of a tapped command: says where its whole output is.
+    pub pointer: Option<String>,
 }
 
 pub struct LeftRunning {
@@ -111,10 +128,10 @@ pub struct LeftRunning {
 }
 
 impl Shell {
-    pub async fn run(&self, job: Job<'_>, cancel: &CancellationToken) -> io::Result<Ran> {
-        let (leader, pipe) = self.spawn(&job)?;
+    pub async fn run(&self, mut job: Job<'_>, cancel: &CancellationToken) -> io::Result<Ran> {
+        let (leader, pipe) = self.spawn(&mut job)?;
         let group = leader.pid();
-        let mut output = Output::new(pipe, Log::new(&self.log_folder), job.watcher);
+        let mut output = Output::new(pipe, Log::new(&self.log_folder), job.watcher, job.tap);
         let deadline = Instant::now() + if job.background { BACKGROUND_WAIT } else { job.timeout };
         let end = tokio::select! {
             biased;
@@ -133,8 +150,9 @@ impl Shell {
         }
         output.show(true);
         let left_running = !stopped && (!output.closed || descendants::group_lives(group));
-        let Output { pipe, capture, closed: is_closed, .. } = output;
-        let (output, log) = capture.finish(left_running);
+        let Output { pipe, capture, closed: is_closed, tap, .. } = output;
+        let (output, log) = capture.finish(left_running || tap.is_some());
+        let pointer = tap.map(|_| log.pointer());
         let left_running = left_running.then(|| LeftRunning { group: group.as_raw_pid(), log: log.path().to_owned() });
         if left_running.is_none() {
             watchdog::forget(group);
@@ -151,10 +169,10 @@ impl Shell {
         } else if stopped {
             tokio::spawn(async move { leader.wait().await });
         }
-        Ok(Ran { end, output, left_running })
+        Ok(Ran { end, output, left_running, pointer })
     }
 
-    fn spawn(&self, job: &Job<'_>) -> io::Result<(Leader, Receiver)> {
+    fn spawn(&self, job: &mut Job<'_>) -> io::Result<(Leader, Receiver)> {
         let (reader, writer) = io::pipe()?;
         let mut environment: BTreeMap<_, _> = std::env::vars_os().collect();
         environment.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
@@ -168,7 +186,8 @@ impl Shell {
             watchdog::start(&self.clean_up);
         }
         let arguments = vec![PROGRAM.clone().into(), "-c".into(), job.line.into()];
-        let program = Program { arguments, environment, folder: job.folder.to_owned(), output: writer.into() };
+        let input = job.tap.as_mut().and_then(|tap| tap.input.take());
+        let program = Program { arguments, environment, input, folder: job.folder.to_owned(), output: writer.into() };
         let leader = Leader::spawn(|| self.sandbox.spawn(program, job.confinement))?;
         watchdog::watch(leader.pid());
         Ok((leader, Receiver::from_owned_fd(OwnedFd::from(reader))?))
@@ -180,13 +199,14 @@ struct Output<'a> {
     buffer: Vec<u8>,
     capture: Capture,
     live: Option<(Live, Watcher<'a>)>,
+    tap: Option<Tap<'a>>,
     closed: bool,
 }
 
 impl<'a> Output<'a> {
-    fn new(pipe: Receiver, log: Log, watcher: Option<Watcher<'a>>) -> Self {
+    fn new(pipe: Receiver, log: Log, watcher: Option<Watcher<'a>>, tap: Option<Tap<'a>>) -> Self {
         let live = watcher.map(|watcher| (Live::default(), watcher));
-        Self { pipe, buffer: Vec::with_capacity(READ_BYTES), capture: Capture::new(log), live, closed: false }
+        Self { pipe, buffer: Vec::with_capacity(READ_BYTES), capture: Capture::new(log), live, tap, closed: false }
     }
 
     async fn follow(&mut self) {
@@ -208,6 +228,7 @@ impl<'a> Output<'a> {
             match self.pipe.read_buf(&mut self.buffer).await {
                 Ok(1..) => {
                     self.capture.push(&self.buffer);
+                    self.tap.iter_mut().for_each(|tap| (tap.output)(&self.buffer));
                     self.live.iter_mut().for_each(|(live, _)| live.push(&self.buffer));
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}

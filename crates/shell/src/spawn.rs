@@ -21,6 +21,8 @@ pub struct Program {
     pub arguments: Vec<OsString>,
     pub environment: BTreeMap<OsString, OsString>,
     pub folder: PathBuf,
+    /// Without it, it reads nothing.
+    pub input: Option<OwnedFd>,
     /// Becomes its stdout and stderr.
     pub output: OwnedFd,
 }
@@ -46,7 +48,8 @@ impl Program {
         let assignment = |(name, value): (OsString, OsString)| [name.into_vec(), value.into_vec()].join(&b'=');
         let environment = strings(self.environment.into_iter().map(assignment).collect())?;
         let pointers = |all: &[CString]| all.iter().map(|text| text.as_ptr()).chain([null()]).collect::<Vec<_>>();
-        let (folder, input) = (CString::new(self.folder.into_os_string().into_vec())?, File::open("/dev/null")?);
+        let folder = CString::new(self.folder.into_os_string().into_vec())?;
+        let input = self.input.map_or_else(|| File::open("/dev/null").map(OwnedFd::from), Ok)?;
         let mut child = Child {
             arguments: &pointers(&arguments),
             environment: &pointers(&environment),

@@ -53,12 +53,22 @@ pub fn above(before: &str) -> String {
 pub fn at_top(text: &str) -> String {
     let is_preamble = |line: &&str| line.starts_with("#!") || line.starts_with("<?php");
     let lines = text.lines().take(200).filter(|line| !is_preamble(line));
-    let head = Vec::from_iter(lines.take_while(|line| line.trim().is_empty() || inner(line).is_some()));
-    let is_purpose =
-        |block: &&[&str]| !block.iter().any(|line| NOT_A_PURPOSE.iter().any(|mark| line.to_lowercase().contains(mark)));
-    let mut sentences = head
-        .split(|line| line.trim().is_empty())
-        .filter(is_purpose)
-        .map(|block| first_sentence(block.iter().copied().filter_map(inner)));
+    let mut is_in_block = false;
+    // `None` is the end of a comment.
+    let head = Vec::from_iter(lines.map_while(|line| {
+        let is_inside = is_in_block;
+        is_in_block = (is_inside || line.trim_start().starts_with("/*")) && !line.contains("*/");
+        let text = inner(line).or(is_inside.then(|| line.trim_end_matches("*/")));
+        (text.is_some() || line.trim().is_empty()).then_some(text)
+    }));
+    let is_purpose = |block: &&[Option<&str>]| {
+        !block
+            .iter()
+            .flatten()
+            .map(|line| line.to_lowercase())
+            .any(|line| NOT_A_PURPOSE.iter().any(|mark| line.contains(mark)))
+    };
+    let mut sentences =
+        head.split(Option::is_none).filter(is_purpose).map(|block| first_sentence(block.iter().flatten().copied()));
     sentences.find(|sentence| !sentence.is_empty()).unwrap_or_default()
 }

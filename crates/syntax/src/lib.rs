@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outline {
-    /// From the comment at its top, or else that of its first documented symbol.
+    /// From the comment at its top.
     pub purpose: String,
     /// In the order of the file.
     pub symbols: Vec<Symbol>,
@@ -32,6 +32,13 @@ pub struct Outline {
     /// What is called outside any symbol.
     pub calls: Vec<String>,
     pub has_errors: bool,
+}
+
+impl Outline {
+    /// What can be told of a file without a grammar.
+    pub fn of_comments(text: &str) -> Self {
+        Self { purpose: comments::at_top(text), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

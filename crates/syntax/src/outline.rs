@@ -43,9 +43,7 @@ pub fn of(language: &'static Language, tree: &Tree, text: &str) -> Outline {
             depth -= 1;
         }
     }
-    let mut docs = walk.outline.symbols.iter().map(|symbol| symbol.doc.clone());
-    let own = walk.docstring(Some(tree.root_node())).unwrap_or_else(|| comments::at_top(text));
-    walk.outline.purpose = if own.is_empty() { docs.find(|doc| !doc.is_empty()).unwrap_or_default() } else { own };
+    walk.outline.purpose = walk.docstring(Some(tree.root_node())).unwrap_or_else(|| comments::at_top(text));
     walk.outline
 }
 

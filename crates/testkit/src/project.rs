@@ -104,6 +104,7 @@ impl Project {
         command.envs(
             ["OLLAMA_HOST", "LLAMACPP_BASE_URL", "LMSTUDIO_BASE_URL", "VLLM_BASE_URL"].map(|name| (name, closed_url())),
         );
+        command.env("LATHE_EMBEDDING_MODEL", "off").env("HF_ENDPOINT", closed_url());
         command.env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/no-bus", self.home.display()));
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.com");

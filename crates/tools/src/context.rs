@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use lathe_agent::{Action, Grant, Outcome};
-use lathe_index::{IndexError, Knowledge, Language, Place, Watcher};
+use lathe_index::{IndexError, Language, Place, Watcher};
 use lathe_policy::{Confinement, Effect, LivePolicy, is_env_file};
 use lathe_protocol::Record;
 use lathe_shell::{Shell, any_alive};
@@ -148,12 +148,12 @@ impl Context {
     /// An action that asks the knowledge base, which follows no link and so needs no restraint.
     pub(crate) fn consult(
         &self,
-        question: impl Fn(&Knowledge) -> Result<String, IndexError> + Send + 'static,
+        question: impl FnOnce(&Place, &dyn Watcher) -> Result<String, IndexError> + Send + 'static,
     ) -> Action {
         let place = self.knowledge.clone();
         Action::new(Effect::Read(self.workspace.root().into()), async move |grant| {
             let until = Until(grant.cancel.clone());
-            let asking = tokio::task::spawn_blocking(move || place.ask(&until, question));
+            let asking = tokio::task::spawn_blocking(move || question(&place, &until));
             let answer = grant.cancel.run_until_cancelled(asking).await.ok_or("Interrupted before it finished.")?;
             answer
                 .map_err(|error| error.to_string())?

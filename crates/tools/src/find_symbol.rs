@@ -31,7 +31,9 @@ impl Tool for FindSymbol {
 
     fn prepare(&self, arguments: Value) -> Result<Action, String> {
         let Arguments { name } = parse_arguments(arguments)?;
-        Ok(self.0.consult(move |knowledge| knowledge.find_symbol(&name).map(|found| describe(&found))))
+        Ok(self.0.consult(move |place, watcher| {
+            place.ask(watcher, |knowledge| Ok(describe(&knowledge.find_symbol(&name)?)))
+        }))
     }
 }
 

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lathe_agent::{Action, Outcome, Tool, parse_arguments};
+use lathe_agent::{Action, Grant, Outcome, Tool, parse_arguments};
 use lathe_policy::{Confinement, Effect};
 use lathe_protocol::ToolSpec;
-use lathe_shell::{End, Job, LeftRunning, Ran};
+use lathe_shell::{End, Job, LeftRunning, Ran, Tap};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -77,25 +77,38 @@ impl Tool for RunCommand {
         let context = self.0.clone();
         Ok(Action::new(effect, async move |grant| {
             let (confinement, timeout) = (grant.decision.confinement, Duration::from_secs_f64(seconds));
-            let masked = |lines, open_line| {
-                let [lines, open_line] = [lines, open_line].map(|text| context.secrets.mask(text));
-                grant.watcher.iter().for_each(|watcher| watcher(lines.clone(), open_line.clone()));
-            };
-            let (background, watcher) = (background.unwrap_or(false), grant.watcher.as_ref().map(|_| &masked as _));
-            let job = Job { line: &line, folder: &folder, confinement, timeout, background, is_users: false, watcher };
-            let mut notices = context.before_command(&grant).await?;
-            let versions = &context.workspace.versions;
-            let watch = (!grant.decision.only_reads).then(|| versions.before_command());
-            let ran = context.shell.run(job, &grant.cancel).await;
-            notices.extend(context.safekeeping().after_command(&grant.decision));
-            watch.into_iter().for_each(|watch| versions.after_command(watch));
-            let ran = ran.map_err(|error| format!("The command could not be started: {error}."))?;
+            let job = Job { background: background.unwrap_or(false), ..Job::new(&line, &folder, confinement, timeout) };
+            let (ran, notices) = context.run_as_granted(job, &grant, &grant.cancel).await?;
             Ok(with_notices(report(ran, seconds, confinement, context.shell.leaves_services), notices))
         }))
     }
 }
 
 impl Context {
+    /// Runs a command of the model's, under the guard and for undo. With notices.
+    pub(crate) async fn run_as_granted(
+        self: &Arc<Self>,
+        job: Job<'_>,
+        grant: &Grant,
+        cancel: &CancellationToken,
+    ) -> Result<(Ran, Vec<String>), String> {
+        let masked = |lines, open_line| {
+            let [lines, open_line] = [lines, open_line].map(|text| self.secrets.mask(text));
+            grant.watcher.iter().for_each(|watcher| watcher(lines.clone(), open_line.clone()));
+        };
+        // What a program says in a dialogue with lathe is not for people.
+        let is_shown = grant.watcher.is_some() && job.tap.as_ref().is_none_or(|tap| tap.input.is_none());
+        let tap = job.tap.map(|Tap { output, input }| Tap { output, input });
+        let job = Job { watcher: is_shown.then_some(&masked as _), tap, ..job };
+        let mut notices = self.before_command(grant).await?;
+        let versions = &self.workspace.versions;
+        let watch = (!grant.decision.only_reads).then(|| versions.before_command());
+        let ran = self.shell.run(job, cancel).await;
+        notices.extend(self.safekeeping().after_command(&grant.decision));
+        watch.into_iter().for_each(|watch| versions.after_command(watch));
+        Ok((ran.map_err(|error| format!("The command could not be started: {error}."))?, notices))
+    }
+
     /// Runs a command that the user has typed: past the gate, the sandbox and undo. No turn may be running.
     pub async fn run_for_user(
         &self,
@@ -107,7 +120,7 @@ impl Context {
         let folder = self.workspace.root();
         // With nothing of the model's left running, this stands the guard down.
         let mut notices = Vec::from_iter(self.safekeeping().patrol());
-        let job = Job { line, folder, confinement, timeout, background: false, is_users: true, watcher };
+        let job = Job { is_users: true, watcher, ..Job::new(line, folder, confinement, timeout) };
         let ran = self.shell.run(job, cancel).await;
         notices.extend(self.safekeeping().patrol());
         let outcome = match ran {
@@ -118,8 +131,8 @@ impl Context {
     }
 }
 
-fn report(
-    Ran { end, output, left_running }: Ran,
+pub fn report(
+    Ran { end, output, left_running, .. }: Ran,
     timeout_s: f64,
     confinement: Confinement,
     leaves_services: bool,

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use lathe_agent::{Action, Tool, parse_arguments};
+use lathe_index::Meaning;
 use lathe_protocol::ToolSpec;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,14 +29,19 @@ impl Tool for SearchCode {
 
     fn prepare(&self, arguments: Value) -> Result<Action, String> {
         let Arguments { query } = parse_arguments(arguments)?;
-        Ok(self.0.consult(move |knowledge| {
-            let hits = knowledge.search(&query, LINES.len())?;
+        Ok(self.0.consult(move |place, watcher| {
+            let (hits, meaning) = place.search(watcher, &query, LINES.len(), |_, hits, meaning| Ok((hits, meaning)))?;
+            if place.wants_embedding(&meaning) {
+                let place = place.clone();
+                std::thread::spawn(move || place.embed_gently());
+            }
             let text = Vec::from_iter(hits.iter().zip(LINES).map(|(hit, lines)| hit.brief(lines))).join("\n");
-            Ok(if hits.is_empty() {
-                "No file has any of those words. Try others, as the code might put it.".into()
+            let advice = if meaning == Meaning::Ready {
+                ""
             } else {
-                text
-            })
+                "[This went by words, not by meaning: if it missed, use the code's own terms.]"
+            };
+            Ok(format!("{}{advice}", if hits.is_empty() { "Nothing was found.\n" } else { &text }))
         }))
     }
 }

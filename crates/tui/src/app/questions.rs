@@ -42,7 +42,7 @@ impl App {
         let no = verdicts.len();
         verdicts.extend([(Verdict::No, "No".into()), (Verdict::NoBecause, "No, and say why…".into())]);
         let call = Call::new(String::new(), &request.name, &request.arguments, &self.transcript.workspace);
-        let is_command = call.name == "run_command";
+        let is_command = request.is_command;
         let title = match (&request.diff, is_command) {
             (Some(_), _) => "Make this change?".into(),
             (_, true) if request.is_unconfined => "Run this with no sandbox?".into(),

@@ -16,6 +16,11 @@ const KEPT_OUTPUT_BYTES: usize = 128 * 1024;
 const VERBS: &[(&str, &str, &str)] = &[
     ("read_file", "Read", "Read"),
     ("search_files", "Search", "Searched"),
+    ("search_code", "Search", "Searched"),
+    ("find_symbol", "Find", "Found"),
+    ("workspace_graph", "Map", "Mapped"),
+    ("run_tests", "Test", "Tested"),
+    ("get_diagnostics", "Check", "Checked"),
     ("run_command", "Run", "Ran"),
     ("wait_command", "Wait", "Waited"),
     ("edit_file", "Edit", "Edited"),
@@ -75,7 +80,7 @@ impl Call {
     }
 
     fn is_command(&self) -> bool {
-        matches!(&*self.name, "run_command" | "wait_command")
+        matches!(&*self.name, "run_command" | "wait_command" | "run_tests" | "get_diagnostics")
     }
 
     fn has_failed(&self) -> bool {
