@@ -124,9 +124,9 @@ impl LanguageServer {
                     found = Some(diagnostics(&about["diagnostics"], path))
                 }
                 Some("$/progress") if about["value"]["kind"] == "end" => {
-                    drop(works.remove(&about["token"].to_string()))
+                    _ = works.remove(&about["token"].to_string());
                 }
-                Some("$/progress") => drop(works.insert(about["token"].to_string())),
+                Some("$/progress") => _ = works.insert(about["token"].to_string()),
                 Some(_) if id.is_null() => {}
                 Some(_) => {
                     // It is told that nothing is set, whatever it asks for.

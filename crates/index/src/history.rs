@@ -6,6 +6,7 @@ use std::path::Path;
 use lathe_workspace::git;
 use serde::{Deserialize, Serialize};
 
+use crate::signals;
 use crate::terms::{self, Term};
 
 const MOST_COMMITS: usize = 3000;
@@ -105,14 +106,14 @@ impl History {
                 self.commits.iter().enumerate().filter(|(_, commit)| commit.terms.binary_search(&short(*term)).is_ok()),
             );
             let (weight, mut mentions) =
-                (weight * crate::rank::rarity(having.len(), self.commits.len()), HashMap::<&str, f32>::new());
+                (weight * signals::rarity(having.len(), self.commits.len()), HashMap::<&str, f32>::new());
             for (at, commit) in having {
-                likeness[at] += weight * crate::rank::saturated(1.0, commit.terms.len() as f32 / usual_length, 0.6);
+                likeness[at] += weight * signals::saturated(1.0, commit.terms.len() as f32 / usual_length, 0.6);
                 commit.paths.iter().for_each(|path| *mentions.entry(path).or_default() += share(commit));
             }
             for (path, mentions) in mentions {
                 evidence.entry(path).or_default().said +=
-                    weight * crate::rank::saturated(mentions, volume[path] / usual_volume, 0.6);
+                    weight * signals::saturated(mentions, volume[path] / usual_volume, 0.6);
             }
         }
         let mut nearest =

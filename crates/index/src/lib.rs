@@ -16,6 +16,7 @@ mod projects;
 mod rank;
 mod reading;
 mod role;
+mod signals;
 mod summaries;
 mod symbols;
 mod sync;

@@ -75,7 +75,7 @@ pub struct Near {
     /// The file as a whole.
     pub whole: f32,
     pub best: f32,
-    /// The hash of the card that is the best.
+    /// The hash of the best symbol's card.
     pub card: u64,
 }
 
@@ -146,9 +146,10 @@ impl Place {
         let mut compare = |due: &mut HashMap<u64, Subject>| {
             vectors.each(|stamp, vectors| {
                 let Some(subject) = due.remove(&stamp) else { return };
-                let mut cosines = vectors.iter().map(|vector| (query.cosine(vector), vector.card)).peekable();
-                let whole = cosines.peek().map_or(0.0, |(cosine, _)| *cosine);
+                let mut cosines = vectors.iter().map(|vector| (query.cosine(vector), vector.card));
+                let (whole, _) = cosines.next().unwrap_or_default();
                 let (best, card) = cosines.max_by(|one, other| one.0.total_cmp(&other.0)).unwrap_or_default();
+                let best = best.max(whole);
                 match subject {
                     Subject::File(at) => drop(nearness.files.insert(at, Near { whole, best, card })),
                     Subject::Commit(at) => nearness.commits.push((at, best)),

@@ -18,8 +18,14 @@ pub struct Passage {
     pub(crate) name_score: f32,
 }
 
-/// `query` has each term's weight with its rarity. `meant` is the line to give if the words find none.
-pub fn best(text: &str, symbols: &[Symbol], query: &[(Term, f32)], meant: u32) -> Passage {
+impl Passage {
+    pub(crate) fn move_to(&mut self, symbols: &[Symbol], line: u32) {
+        (self.line, self.symbol) = (line, around(symbols, line).cloned());
+    }
+}
+
+/// `query` has each term's weight with its rarity.
+pub fn best(text: &str, symbols: &[Symbol], query: &[(Term, f32)]) -> Passage {
     let places = TermMap::from_iter(query.iter().enumerate().map(|(at, (term, _))| (*term, at)));
     let terms_of = |text: &str| {
         let mut found = Vec::new();
@@ -58,7 +64,6 @@ pub fn best(text: &str, symbols: &[Symbol], query: &[(Term, f32)], meant: u32) -
     let (named_line, name_score) = named.max_by(|one, other| one.1.total_cmp(&other.1)).unwrap_or((1, 0.0));
     // A definition is worth more than a use with as many of the words.
     let line = if name_score > 0.0 && name_score >= 0.7 * line_score { named_line } else { best_line };
-    let line = if score > 0.0 { line } else { meant };
     Passage { line, symbol: around(symbols, line).cloned(), score, name_score }
 }
 

@@ -129,6 +129,12 @@ pub fn each(text: &str, mut take: impl FnMut(Term, bool)) {
     }
 }
 
+/// The words of a query that can only be names in code: those of several parts, or its only word.
+pub fn names_in(query: &str) -> Vec<&str> {
+    let words = Vec::from_iter(identifiers(query).take(MOST_QUERY_TERMS));
+    words.iter().copied().filter(|word| words.len() == 1 || parts(word).count() > 1).collect()
+}
+
 /// Each term of a query once, with how much it counts.
 pub fn of_query(query: &str) -> Vec<(Term, f32)> {
     let is_common = |word: &&str| COMMON_WORDS.split(' ').any(|common| common.eq_ignore_ascii_case(word));

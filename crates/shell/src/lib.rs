@@ -13,7 +13,7 @@ mod watchdog;
 
 pub use background::BackgroundCommands;
 pub use descendants::{any_alive, is_outsider, stop_all};
-pub use digest::plain_text;
+pub use digest::{clean_line, plain_text};
 pub use log::prune as prune_logs;
 pub use run::{End, Job, LeftRunning, Ran, Shell, Tap};
 pub use sandbox::{Credentials, GitPlaces, Grounds, Sandbox, Support};

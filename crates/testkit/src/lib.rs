@@ -19,7 +19,7 @@ pub use measure::{median_ms, peak_mib};
 pub use project::{KEY, Project};
 pub use reply::{Reply, calls, document, edits, fails, hangs_up, reads, runs, says, streams, writes};
 pub use request::Request;
-pub use run::{Lathe, Run, Running};
+pub use run::{Lathe, Run, Running, test_tools};
 pub use server::{ScriptedModel, closed_url};
 pub use terminal::{Terminal, keys};
 pub use tmux::Tmux;

@@ -1,11 +1,16 @@
 //! One run of the binary.
 
+use std::env;
 use std::ffi::OsStr;
 use std::io::Write;
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+
+pub fn test_tools() -> std::path::PathBuf {
+    env::home_dir().expect("there is a home folder").join(".cache/lathe-test-tools")
+}
 
 pub struct Lathe {
     pub command: Command,
@@ -21,6 +26,24 @@ impl Lathe {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
+    }
+
+    pub fn with_cargo(self) -> Self {
+        self.env(
+            "RUSTUP_HOME",
+            env::var_os("RUSTUP_HOME").unwrap_or_else(|| env::home_dir().unwrap().join(".rustup").into()),
+        )
+    }
+
+    /// With cargo and what `scripts/test-tools` installs.
+    pub fn with_toolchains(self) -> Self {
+        let own = ["conda/bin", "conda/lib/dotnet", "node/node_modules/.bin"].map(|folder| test_tools().join(folder));
+        assert!(test_tools().join("installed").exists(), "run scripts/test-tools first");
+        let path = env::join_paths(own.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+        self.with_cargo()
+            .env("PATH", path)
+            .env("DOTNET_CLI_TELEMETRY_OPTOUT", "1")
+            .env("npm_config_update_notifier", "false")
     }
 
     /// Run by another program, which gets lathe's path and arguments after its own.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use lathe_agent::Grant;
 use lathe_policy::Effect;
-use lathe_shell::{End, Job, Ran, Tap, plain_text};
+use lathe_shell::{End, Job, Ran, Tap, clean_line};
 
 use crate::Context;
 use crate::run_command::report;
@@ -48,7 +48,8 @@ impl Context {
     ) -> Result<Checked, String> {
         let mut open = Vec::new();
         let mut pass_on = |lines: &[u8]| {
-            self.secrets.mask(plain_text(&String::from_utf8_lossy(lines)).into_owned()).lines().for_each(&mut read);
+            let lines = lines.strip_suffix(b"\n").unwrap_or(lines).split(|byte| *byte == b'\n').map(clean_line);
+            self.secrets.mask(Vec::from_iter(lines).join("\n")).lines().for_each(&mut read);
         };
         let mut output = |bytes: &[u8]| {
             open.extend_from_slice(bytes);

@@ -14,8 +14,9 @@ impl Reader for Cargo {
     fn read(&mut self, line: &str, results: &mut Results) {
         let between = |start, end| line.strip_prefix(start)?.strip_suffix(end);
         let is_frame = || {
-            let line = line.trim_start();
-            line.starts_with("at ") || line.split_once(": ").is_some_and(|(number, _)| number.parse::<u16>().is_ok())
+            let is_numbered =
+                line.trim_start().split_once(": ").is_some_and(|(number, _)| number.parse::<u16>().is_ok());
+            line.starts_with("  ") && (is_numbered || line.trim_start().starts_with("at "))
         };
         if let Some(name) = between("test ", " ... FAILED") {
             results.keep(FailedTest::named(name.trim_end_matches(" - should panic")));
@@ -30,7 +31,7 @@ impl Reader for Cargo {
             results.say(self.open.take(), line.trim_start());
         } else if line == "failures:" {
             self.open = None;
-        } else if !line.starts_with("note: run with `RUST_BACKTRACE") && !(line.starts_with("  ") && is_frame()) {
+        } else if !line.contains("with `RUST_BACKTRACE=") && !is_frame() {
             results.say(self.open, line);
         }
     }

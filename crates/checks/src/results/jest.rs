@@ -30,17 +30,15 @@ struct Test {
 }
 
 fn fail(results: &mut Results, name: &str, said: &str) {
-    let is_others_frame = |line: &&str| {
+    let is_others_frame = |line: &str| {
         line.trim_start().starts_with("at ")
             && ["node_modules", "node:", "<anonymous>)"].iter().any(|mark| line.contains(mark))
     };
     results.failed += 1;
     let kept = results.keep(FailedTest::named(name));
     // The colours are escaped in the report, and so have passed the cleaning of the output.
-    lathe_shell::plain_text(said)
-        .lines()
-        .filter(|line| !is_others_frame(line))
-        .for_each(|line| results.say(kept, line));
+    let lines = said.lines().map(|line| lathe_shell::clean_line(line.as_bytes()));
+    lines.filter(|line| !is_others_frame(line)).for_each(|line| results.say(kept, &line));
 }
 
 impl Reader for Jest {

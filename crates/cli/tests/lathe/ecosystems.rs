@@ -6,14 +6,7 @@ use crate::{assert_has, project};
 
 fn run(project: &Project, kernel: Kernel, workspace: &str, line: &str) -> String {
     let model = ScriptedModel::start([runs(&format!("{line} && echo it worked"))]);
-    let rustup =
-        std::env::var_os("RUSTUP_HOME").unwrap_or_else(|| std::env::home_dir().unwrap().join(".rustup").into());
-    project
-        .lathe(&model, &["-y", "--workspace", workspace, "work"])
-        .on(kernel)
-        .env("RUSTUP_HOME", rustup)
-        .run()
-        .exits(0);
+    project.lathe(&model, &["-y", "--workspace", workspace, "work"]).on(kernel).with_cargo().run().exits(0);
     let result = model.results().remove(0);
     assert_has(&result, "it worked");
     result

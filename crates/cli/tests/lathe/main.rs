@@ -1,6 +1,7 @@
 //! The real binary, used as its users use it. One test program, so that it is linked once.
 
 mod chatgpt;
+mod checks;
 mod commands;
 mod context;
 mod ecosystems;
@@ -15,6 +16,7 @@ mod keys;
 mod knowledge;
 mod limits;
 mod local;
+mod meaning;
 mod money;
 mod other_providers;
 mod permissions;
