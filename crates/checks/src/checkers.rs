@@ -1,15 +1,19 @@
 //! The command lines that give a project's errors and warnings.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use lathe_config::{find_on_path, text_or_empty};
 use lathe_index::Project;
 
 use crate::target::{cargo_scope, dotnet, go_packages, line_of, node_program, python_program, quoted};
-use crate::{LanguageServer, Target};
+use crate::{LanguageServer, Plan, Target};
+
+const LIST_FILES: &str = "--listFiles";
 
 pub struct Checker {
     pub line: String,
+    /// It prints the path of each file that it checks.
+    pub lists_files: bool,
     /// If the line starts one.
     pub server: Option<LanguageServer>,
 }
@@ -22,11 +26,13 @@ pub fn has_checker(project: &Project) -> bool {
     }
 }
 
-/// With the folder that they are to run in.
-pub fn checkers_for(target: &Target<'_>) -> Result<(PathBuf, Vec<Checker>), String> {
-    let (folder, lines) = target.nearest(|project, folder| lines(project, folder, target))?;
-    let server = LanguageServer::for_file(target).map(|server| Checker { line: server.line(), server: Some(server) });
-    Ok((folder, lines.into_iter().map(|line| Checker { line, server: None }).chain(server).collect()))
+pub fn checkers_for(target: &Target<'_>) -> Result<Plan<Checker>, String> {
+    let checker = |line: String| Checker { lists_files: line.ends_with(LIST_FILES), line, server: None };
+    let mut plan = target.plan(|project, folder| lines(project, folder, target).into_iter().map(checker).collect())?;
+    plan.checks.extend(
+        LanguageServer::for_file(target).map(|server| Checker { server: Some(server), ..checker(server.line()) }),
+    );
+    Ok(plan)
 }
 
 fn lines(project: &Project, folder: &Path, target: &Target<'_>) -> Vec<String> {
@@ -40,19 +46,23 @@ fn lines(project: &Project, folder: &Path, target: &Target<'_>) -> Vec<String> {
         ".NET" => vec![dotnet("build") + " --no-incremental"],
         "TypeScript" => {
             // Without it, a tsconfig.json that only names others checks nothing.
-            let build = text_or_empty(&folder.join("tsconfig.json")).contains("\"references\"").then_some("--build");
+            let build =
+                text_or_empty(&folder.join("tsconfig.json")).contains("\"references\"").then_some("--build --force");
             Vec::from_iter(
-                node_program(folder, "tsc").map(|tsc| line_of([Some(&*tsc), build, Some("--noEmit --pretty false")])),
+                node_program(folder, "tsc")
+                    .map(|tsc| line_of([Some(&*tsc), build, Some("--noEmit --pretty false"), Some(LIST_FILES)])),
             )
         }
-        "Python" => python_lines(project, folder, &target.within(folder).map_or(".".into(), |path| quoted(&path))),
+        "Python" => python_lines(project, folder, target.within(folder).map(|path| quoted(&path)).as_deref()),
         _ => Vec::new(),
     }
 }
 
 /// Those that the project has settings for, or else those that are installed.
-fn python_lines(project: &Project, folder: &Path, path: &str) -> Vec<String> {
-    let settings = ["pyproject.toml", "setup.cfg"].map(|file| text_or_empty(&folder.join(file))).concat();
+fn python_lines(project: &Project, folder: &Path, path: Option<&str>) -> Vec<String> {
+    let settings = ["pyproject.toml", "setup.cfg", "mypy.ini", ".mypy.ini"]
+        .map(|file| text_or_empty(&folder.join(file)))
+        .join("\n");
     let tools = [
         // A project's settings can turn fixing on.
         ("ruff", "toml", "check --no-fix --no-fix-only --output-format=concise"),
@@ -64,8 +74,18 @@ fn python_lines(project: &Project, folder: &Path, path: &str) -> Vec<String> {
     };
     let is_installed = |(name, ..): &&(&str, &str, &str)| folder.join(".venv/bin").join(name).exists();
     let line = |(name, _, options): &(&str, &str, &str)| {
-        let is_only_on_path = !folder.join(".venv/bin").join(name).exists() && project.runner.starts_with(".venv");
-        format!("{} {options} {path}", if is_only_on_path { (*name).into() } else { python_program(project, name) })
+        let section = settings
+            .split("\n[")
+            .filter(|section| section.lines().next().is_some_and(|title| title.ends_with("mypy]")));
+        let key = |line: &str| {
+            line.split('=').next().is_some_and(|key| ["files", "packages", "modules"].contains(&key.trim()))
+        };
+        let knows_its_files = *name == "mypy" && section.flat_map(str::lines).any(key);
+        line_of([
+            Some(&*python_program(project, folder, name)),
+            Some(*options),
+            path.or((!knows_its_files).then_some(".")),
+        ])
     };
     match Vec::from_iter(tools.iter().filter(is_set_up).map(line)) {
         lines if lines.is_empty() => {

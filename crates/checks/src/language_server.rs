@@ -76,7 +76,7 @@ impl<W: AsyncWrite + Unpin> Wire<W> {
 impl LanguageServer {
     pub(crate) fn for_file(target: &Target<'_>) -> Option<Self> {
         let (_, language, commands) =
-            SERVERS.iter().find(|(endings, ..)| target.has_ending(endings) && target.path.is_file())?;
+            SERVERS.iter().find(|(endings, ..)| target.path.is_file() && target.holds(endings))?;
         let mut servers = commands.iter().map(|command| Self { command, language });
         servers.find(|server| find_on_path(server.name()).is_some())
     }

@@ -13,4 +13,4 @@ pub use diagnostics::{Diagnostic, DiagnosticsReader, Severity};
 pub use language_server::LanguageServer;
 pub use results::{FailedTest, Framework, Results, ResultsReader};
 pub use runners::{Runner, Wanted, has_runner, runners_for};
-pub use target::Target;
+pub use target::{Plan, Target};

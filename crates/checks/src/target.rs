@@ -14,6 +14,14 @@ const ENDINGS: &[(&str, &str)] = &[
     ("JavaScript", "ts tsx mts cts js jsx mjs cjs"),
 ];
 
+pub struct Plan<Check> {
+    /// Where they are to run.
+    pub folder: PathBuf,
+    pub checks: Vec<Check>,
+    /// The folders of further projects below the path.
+    pub others: Vec<String>,
+}
+
 /// Both are absolute.
 pub struct Target<'a> {
     pub root: &'a Path,
@@ -21,41 +29,53 @@ pub struct Target<'a> {
     pub path: &'a Path,
 }
 
+impl<Check> Plan<Check> {
+    /// To follow the results, if there are other projects.
+    pub fn caveat(&self) -> Option<String> {
+        let others = Some(self.others.join(", ")).filter(|others| !others.is_empty())?;
+        Some(format!("\n[this may not cover the projects in {others}; name one as `path`]"))
+    }
+}
+
 impl Target<'_> {
-    pub(crate) fn has_ending(&self, endings: &str) -> bool {
-        self.path.extension().is_some_and(|own| endings.split(' ').any(|ending| own.eq_ignore_ascii_case(ending)))
+    /// Whether it is such a file, or a folder that has one.
+    pub(crate) fn holds(&self, endings: &str) -> bool {
+        let is_such = |entry: ignore::DirEntry| {
+            entry
+                .path()
+                .extension()
+                .is_some_and(|own| endings.split(' ').any(|ending| own.eq_ignore_ascii_case(ending)))
+        };
+        ignore::Walk::new(self.path).flatten().any(is_such)
     }
 
     /// What `make` gives for the projects in the nearest folder around the path where it gives anything, or else for
-    /// those in the only such folder below it. With that folder.
-    pub(crate) fn nearest<T>(&self, make: impl Fn(&Project, &Path) -> Vec<T>) -> Result<(PathBuf, Vec<T>), String> {
-        let is_meant = |project: &Project| {
-            self.path.is_dir()
-                || ENDINGS.iter().any(|(kind, endings)| *kind == project.kind && self.has_ending(endings))
-        };
+    /// those in the only such folder below it.
+    pub(crate) fn plan<Check>(&self, make: impl Fn(&Project, &Path) -> Vec<Check>) -> Result<Plan<Check>, String> {
         let made_in = |folder: &Path| {
+            let is_meant = |project: &Project| {
+                folder.starts_with(self.path)
+                    || ENDINGS.iter().any(|(kind, endings)| *kind == project.kind && self.holds(endings))
+            };
             let made = Vec::from_iter(
                 projects_in(folder).into_iter().filter(is_meant).flat_map(|project| make(&project, folder)),
             );
             (!made.is_empty()).then(|| (folder.to_owned(), made))
         };
-        if let Some(found) = self.path.ancestors().take_while(|folder| folder.starts_with(self.root)).find_map(made_in)
-        {
-            return Ok(found);
-        }
-        let mut folders =
-            Vec::from_iter(find_projects(self.path).into_iter().map(|project| self.path.join(project.folder)));
+        let around = self.path.ancestors().take_while(|folder| folder.starts_with(self.root)).find_map(made_in);
+        let inner = find_projects(self.path).into_iter().filter(|project| project.folder != Path::new(""));
+        let mut folders = Vec::from_iter(inner.map(|project| self.path.join(project.folder)));
         folders.dedup();
         let mut below = Vec::from_iter(folders.iter().filter_map(|folder| made_in(folder)));
-        if below.len() > 1 {
-            let names =
-                below.iter().map(|(folder, _)| folder.strip_prefix(self.root).unwrap_or(folder).to_string_lossy());
-            return Err(format!(
-                "There are several projects. Name one as `path`: {}.",
-                Vec::from_iter(names).join(", ")
-            ));
+        let chosen = around.or_else(|| (below.len() == 1).then(|| below.remove(0)));
+        let others = Vec::from_iter(
+            below.iter().map(|(folder, _)| folder.strip_prefix(self.root).unwrap_or(folder).display().to_string()),
+        );
+        if chosen.is_none() && !others.is_empty() {
+            return Err(format!("There are several projects. Name one as `path`: {}.", others.join(", ")));
         }
-        Ok(below.pop().unwrap_or((self.root.into(), Vec::new())))
+        let (folder, checks) = chosen.unwrap_or((self.root.into(), Vec::new()));
+        Ok(Plan { folder, checks, others })
     }
 
     /// The path from `folder`, in a form that no program takes for an option. `None` for the whole folder.
@@ -80,11 +100,19 @@ pub fn node_program(folder: &Path, name: &str) -> Option<String> {
 }
 
 /// As a module of the project's interpreter, unless it is installed apart from that, as pipx does it.
-pub fn python_program(project: &Project, name: &str) -> String {
-    let folder_of = |name| find_on_path(name).map(|file| file.with_file_name(""));
-    let stands_apart =
-        project.runner.starts_with("python3") && folder_of(name).is_some_and(|own| Some(own) != folder_of("python3"));
-    if stands_apart { name.into() } else { format!("{} {name}", project.runner) }
+pub fn python_program(project: &Project, folder: &Path, name: &str) -> String {
+    let folder_of = |name: &str| find_on_path(name).map(|file| file.with_file_name(""));
+    let lacks_manager = project.runner.strip_suffix(" run").is_some_and(|manager| folder_of(manager).is_none());
+    let runner = match lacks_manager {
+        true if folder.join(".venv").is_dir() => ".venv/bin/python -m",
+        true => "python3 -m",
+        false => &project.runner,
+    };
+    let stands_apart = match runner {
+        "python3 -m" => folder_of(name) != folder_of("python3"),
+        _ => runner.starts_with(".venv") && name != "pytest" && !folder.join(".venv/bin").join(name).exists(),
+    };
+    if stands_apart && folder_of(name).is_some() { name.into() } else { format!("{runner} {name}") }
 }
 
 /// With messages in English, which the readers know, and with no server left behind.

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::time::Duration;
 
 use crate::cards::{self, MOST_SYMBOLS};
+use crate::knowledge::{DELETING, IN_USE};
 use crate::vectors::{Vector, Vectors};
 use crate::{Embed, IndexError, Knowledge, Meaning, Place, Role, Task, Watcher};
 
@@ -97,12 +98,12 @@ impl Knowledge {
     }
 }
 
-/// Background work ends once a user waits for the same, or the index has been deleted.
+/// Background work ends once a user waits for the same, or wants the index deleted.
 struct GivesWay<'a>(&'a Place);
 
 impl Watcher for GivesWay<'_> {
     fn is_cancelled(&self) -> bool {
-        !self.0.is_built() || self.0.is_taken(IN_A_HURRY)
+        !self.0.is_built() || self.0.is_taken(IN_A_HURRY) || self.0.is_taken(DELETING)
     }
 }
 
@@ -127,8 +128,11 @@ impl Place {
 
     /// On all cores. A model that fails is no error, since all else works without it.
     pub fn embed(&self, watcher: &dyn Watcher) -> Result<Meaning, IndexError> {
+        if self.embedder.is_none() {
+            return Ok(Meaning::Off);
+        }
         self.ask(watcher, |knowledge| {
-            let _turn = self.take_turn(IN_A_HURRY, watcher)?;
+            let _turn = self.take_turn(IN_A_HURRY, File::try_lock, watcher)?;
             self.embed_what_is_due(knowledge, watcher)
         })
     }
@@ -141,7 +145,10 @@ impl Place {
         };
         let step_back = |_| _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), LOWEST_PRIORITY);
         if let Ok(pool) = rayon::ThreadPoolBuilder::new().num_threads(1).start_handler(step_back).build() {
-            let _ = pool.install(|| self.embed_what_is_due(&self.open()?, &GivesWay(self)));
+            let _ = pool.install(|| {
+                let _in_use = self.take_turn(IN_USE, File::try_lock_shared, &GivesWay(self))?;
+                self.embed_what_is_due(&self.open()?, &GivesWay(self))
+            });
         }
     }
 

@@ -1,10 +1,10 @@
 //! What is known of one file. No model is asked.
 
-use lathe_syntax::{Language, Outline, Symbol};
+use lathe_syntax::{Language, Outline, Symbol, shortened};
 use serde::{Deserialize, Serialize};
 
 use crate::postings::Counts;
-use crate::reading::{Root, left_out_by_content, left_out_by_name};
+use crate::reading::{Root, is_binary, left_out_by_content, left_out_by_name};
 use crate::symbols::module_of;
 use crate::terms::{self, TermMap};
 use crate::{Role, Summary};
@@ -54,10 +54,8 @@ pub struct Entry {
 impl Entry {
     /// Its current summary, or else what its comments say.
     pub fn purpose(&self) -> &str {
-        let Outline { purpose, symbols, .. } = &self.outline;
-        let summary = self.summary.iter().filter(|summary| !summary.is_stale).map(|summary| &summary.text);
-        let mut said = summary.chain([purpose]).chain(symbols.iter().map(|symbol| &symbol.doc));
-        said.find(|text| !text.is_empty()).map_or("", String::as_str)
+        let summary = self.summary.as_ref().filter(|summary| !summary.is_stale);
+        summary.map_or(self.outline.likely_purpose(), |summary| &summary.text)
     }
 }
 
@@ -88,12 +86,13 @@ impl Digest {
         let text = match left_out_by_name(path, size)
             .map_or_else(|| root.read(path).map_err(|_| Treatment::Unreadable), Err)
         {
+            Ok(bytes) if is_binary(&bytes) => return Self::left_out(Treatment::Binary),
             Ok(bytes) => lathe_config::decode_text(&bytes),
             Err(treatment) => return Self::left_out(treatment),
         };
         let role = Role::of(path);
         let is_prose = role == Role::Docs;
-        if let Some(treatment) = left_out_by_content(&text, is_prose) {
+        if let Some(treatment) = left_out_by_content(&text, Language::of(path).is_some(), is_prose) {
             return Self::left_out(treatment);
         }
         let (treatment, outline) = match Language::of(path)
@@ -145,8 +144,7 @@ fn sections(text: &str) -> Outline {
             .filter(|_| !is_code)
         {
             Some(title) => {
-                let [name, signature] =
-                    [title.trim(), line].map(|text| text[..text.floor_char_boundary(LONGEST_PURPOSE)].to_owned());
+                let [name, signature] = [title.trim(), line].map(|text| shortened(text, LONGEST_PURPOSE).to_owned());
                 let (parent, doc, calls) = Default::default();
                 symbols.push(Symbol {
                     name,

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use lathe_syntax::shortened;
+
 use crate::Hit;
 
 const LONGEST_LINE: usize = 200;
@@ -19,7 +21,7 @@ impl Hit {
     /// With their numbers. Very long ones are cut.
     pub fn lines(&self, span: RangeInclusive<u32>) -> impl Iterator<Item = (u32, &str)> {
         let numbered = (1..).zip(self.text.lines()).skip(*span.start() as usize - 1).take(span.count());
-        numbered.map(|(number, line)| (number, line[..line.floor_char_boundary(LONGEST_LINE)].trim_end()))
+        numbered.map(|(number, line)| (number, shortened(line, LONGEST_LINE).trim_end()))
     }
 
     /// Its place, what it is, and up to `most` lines of it.
@@ -27,8 +29,10 @@ impl Hit {
         let symbol = self.passage.symbol.as_ref();
         let within = symbol
             .map(|symbol| format!("  {} {}, lines {}-{}", symbol.kind, symbol.name, symbol.line, symbol.end_line));
-        let purpose =
-            Some(self.entry.purpose()).filter(|purpose| !purpose.is_empty()).map(|purpose| format!("  {purpose}\n"));
+        let is_of_whole = !self.entry.outline.purpose.is_empty()
+            || self.entry.summary.as_ref().is_some_and(|summary| !summary.is_stale);
+        let purpose = if is_of_whole { self.entry.purpose() } else { symbol.map_or("", |symbol| &symbol.doc) };
+        let purpose = (!purpose.is_empty()).then(|| format!("  {purpose}\n"));
         let stale = self.entry.summary.iter().filter(|summary| summary.is_stale);
         let purpose = String::from_iter(
             purpose.into_iter().chain(stale.map(|summary| format!("  [stale summary] {}\n", summary.text))),
@@ -39,10 +43,11 @@ impl Hit {
             .flatten()
             .map(|(number, line)| format!("{number}\t{line}\n"));
         format!(
-            "{}:{}{}\n{}{}",
+            "{}:{}{}{}\n{}{}",
             self.entry.path,
             self.passage.line,
             within.unwrap_or_default(),
+            if self.has_a_word() { "" } else { "  (has none of the words)" },
             purpose,
             String::from_iter(lines)
         )

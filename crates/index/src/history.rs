@@ -71,7 +71,11 @@ impl History {
             lines.for_each(|line| terms::each(line, |term, _| terms.push(short(term))));
             terms.sort_unstable();
             terms.dedup();
-            let title = message[..message.floor_char_boundary(TITLE_BYTES)].lines().next().unwrap_or(&id).into();
+            let title = lathe_syntax::shortened(&message, TITLE_BYTES)
+                .lines()
+                .find(|line| !line.is_empty())
+                .unwrap_or(&id)
+                .into();
             Commit { id, title, terms, paths }
         };
         let new = new

@@ -19,6 +19,10 @@ use crate::{Changes, Embedder, Entry, Meaning, Role, Treatment, Watcher, sync};
 
 const HISTORY: &str = "history";
 const WRITING: &str = "writing";
+/// Shared by all who have a database open, since SQLite's files must not be deleted under it.
+pub const IN_USE: &str = "using";
+/// Held by whoever waits to delete them.
+pub const DELETING: &str = "deleting";
 
 #[derive(Debug, thiserror::Error)]
 pub enum IndexError {
@@ -106,7 +110,10 @@ impl Place {
         watcher: &dyn Watcher,
         mut question: impl FnMut(&Knowledge) -> Result<T, IndexError>,
     ) -> Result<T, IndexError> {
-        let mut attempt = || question(&self.catch_up(watcher)?);
+        let mut attempt = || {
+            let _in_use = self.take_turn(IN_USE, File::try_lock_shared, watcher)?;
+            question(&self.catch_up(watcher)?)
+        };
         match attempt() {
             Err(error) if error.is_damage() => self.reset(watcher).and_then(|_| attempt()),
             outcome => outcome,
@@ -150,8 +157,8 @@ impl Place {
         if knowledge.changes.is_empty() && knowledge.history.head == head {
             return Ok(knowledge);
         }
-        let _turn = self.take_turn(WRITING, watcher)?;
-        if knowledge.tables.has_been_written_since()? || !self.is_built() {
+        let _turn = self.take_turn(WRITING, File::try_lock, watcher)?;
+        if knowledge.tables.has_been_written_since()? {
             drop(knowledge);
             (knowledge, listed, head) = look()?;
         }
@@ -170,9 +177,15 @@ impl Place {
         Ok(knowledge)
     }
 
-    pub(crate) fn take_turn(&self, lock: &str, watcher: &dyn Watcher) -> Result<File, IndexError> {
-        let lock = File::create(self.folder.join(lock))?;
-        while let Err(error) = lock.try_lock() {
+    pub(crate) fn take_turn(
+        &self,
+        name: &str,
+        try_lock: fn(&File) -> Result<(), fs::TryLockError>,
+        watcher: &dyn Watcher,
+    ) -> Result<File, IndexError> {
+        lathe_store::create_private(&self.folder)?;
+        let lock = File::create(self.folder.join(name))?;
+        while let Err(error) = try_lock(&lock) {
             match error {
                 fs::TryLockError::Error(error) => return Err(error.into()),
                 fs::TryLockError::WouldBlock if watcher.is_cancelled() => return Err(IndexError::Cancelled),
@@ -189,6 +202,7 @@ impl Place {
 
     /// It does not catch up. A damaged index counts as none.
     pub fn status(&self) -> Result<Status, IndexError> {
+        let _in_use = self.folder.exists().then(|| self.take_turn(IN_USE, File::try_lock_shared, &())).transpose()?;
         let knowledge = match self.is_built().then(|| self.open()) {
             Some(Err(error)) if error.is_damage() => None,
             opened => opened.transpose()?,
@@ -227,7 +241,8 @@ impl Place {
     }
 
     fn delete(&self, prefix: &str, watcher: &dyn Watcher) -> Result<bool, IndexError> {
-        let _turn = self.folder.exists().then(|| self.take_turn(WRITING, watcher)).transpose()?;
+        let _turns =
+            [self.take_turn(DELETING, File::try_lock, watcher)?, self.take_turn(IN_USE, File::try_lock, watcher)?];
         let mut files = self.own_files().filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
         Ok(files.try_fold(false, |_, entry| fs::remove_file(entry.path()).map(|()| true))?)
     }

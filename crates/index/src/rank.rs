@@ -11,7 +11,7 @@ use crate::passage::{self, Passage};
 use crate::postings::Counts;
 use crate::signals::*;
 use crate::terms::{self, Term};
-use crate::{Entry, IndexError, Knowledge, Role};
+use crate::{Entry, IndexError, Knowledge};
 
 const READ_CLOSELY: usize = 30;
 const SEEDS: usize = 3;
@@ -30,6 +30,10 @@ pub struct Hit {
 }
 
 impl Hit {
+    pub(crate) fn has_a_word(&self) -> bool {
+        self.signals[BODY..COMMITS].iter().any(|signal| *signal > 0.0)
+    }
+
     /// Each from 0 to 1.
     pub fn signals(&self) -> impl Iterator<Item = (&'static str, f32)> {
         WEIGHTS.iter().map(|(name, ..)| *name).zip(self.signals)
@@ -68,8 +72,11 @@ impl Knowledge {
         }
         scale(hits.iter_mut().map(|hit| &mut hit.signals), PASSAGE..IMPORTS, floor);
         scale(hits.iter_mut().map(|hit| &mut hit.signals), IMPORTS..EXACT_NAME, 0.0);
+        // A single word that some file has is most likely meant as it is written.
+        let is_literal = terms::identifiers(query).count() == 1 && hits.iter().any(Hit::has_a_word);
         for (hit, (_, at, _)) in hits.iter_mut().zip(&chosen) {
-            hit.score = scales.sum(&hit.signals) * scales.of_role(hit.entry.role);
+            let doubt = if is_literal && !hit.has_a_word() { 0.3 } else { 1.0 };
+            hit.score = scales.sum(&hit.signals) * scales.of_file(&hit.entry.path) * doubt;
             let is_by_meaning = hit.signals[MEANING] > 1.5 * hit.signals[PASSAGE] && hit.signals[EXACT_NAME] == 0.0;
             let near = nearness.files.get(at).filter(|_| is_by_meaning);
             let nearest =
@@ -95,7 +102,7 @@ impl Knowledge {
             chosen.select_nth_unstable_by(100 * most, best_first);
             chosen.truncate(100 * most);
         }
-        let factors = Vec::from_iter(chosen.iter().map(|(_, at, _)| scales.of_role(Role::of(&self.files[*at].path))));
+        let factors = Vec::from_iter(chosen.iter().map(|(_, at, _)| scales.of_file(&self.files[*at].path)));
         for signal in [ABOUT, MEANING] {
             let cosines = chosen.iter().zip(&factors).map(|((.., signals), factor)| signals[signal] * factor.min(1.0));
             let best = cosines.fold(CLEAR_COSINE, f32::max);

@@ -70,7 +70,7 @@ impl Role {
         match words.len() {
             _ if self == Self::Source => 0.0,
             ..=8 if is_named => 1.0,
-            _ if leads => 0.6,
+            _ if leads => 0.4,
             _ => 0.0,
         }
     }

@@ -1,7 +1,7 @@
 //! What speaks for a file, and how much. Most signals are a share of the best file's, and the score is their weighted
 //! sum. `docs/knowledge.md` says where the weights come from.
 
-use crate::{Role, terms};
+use crate::{NOTES, Role, terms};
 
 pub const BODY: usize = 0;
 pub const NAMES: usize = 1;
@@ -18,19 +18,19 @@ pub const IMPORTS: usize = 11;
 pub const EXACT_NAME: usize = 12;
 /// For a short query, whose few words may well not be the code's, and for a long one.
 pub const WEIGHTS: [(&str, f32, f32); 13] = [
-    ("words", 0.25, 0.42),
-    ("definitions", 0.05, 0.1),
-    ("fileName", 0.15, 0.0),
-    ("path", 0.1, 0.55),
-    ("commits", 0.2, 0.32),
-    ("messages", 0.05, 0.22),
-    ("fileMeaning", 0.55, 0.5),
-    ("symbolMeaning", 0.45, 0.5),
-    ("commitMeaning", 0.5, 0.5),
-    ("passage", 0.42, 0.6),
-    ("symbol", 0.05, 0.1),
-    ("imports", 0.02, 0.13),
-    ("exactName", 0.65, 0.2),
+    ("words", 0.27, 0.41),
+    ("definitions", 0.03, 0.12),
+    ("fileName", 0.08, 0.0),
+    ("path", 0.1, 0.58),
+    ("commits", 0.24, 0.32),
+    ("messages", 0.04, 0.22),
+    ("fileMeaning", 0.63, 0.42),
+    ("symbolMeaning", 0.47, 0.38),
+    ("commitMeaning", 0.58, 0.52),
+    ("passage", 0.46, 0.63),
+    ("symbol", 0.02, 0.13),
+    ("imports", 0.06, 0.19),
+    ("exactName", 0.65, 0.18),
 ];
 const WORDS_OF_A_SHORT_QUERY: f32 = 3.0;
 const WORDS_OF_A_LONG_QUERY: f32 = 15.0;
@@ -67,8 +67,9 @@ impl Scales {
         (1.0 - self.length) * (cosine / best).min(1.0).powi(2) + self.length * cosine
     }
 
-    pub fn of_role(&self, role: Role) -> f32 {
-        self.roles[role as usize]
+    /// By its role. The team's notes count as much as source.
+    pub fn of_file(&self, path: &str) -> f32 {
+        self.roles[Role::of(path) as usize].max(if path.starts_with(NOTES) { 1.0 } else { 0.0 })
     }
 }
 

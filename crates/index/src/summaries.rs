@@ -42,7 +42,7 @@ fn read(root: &Root, path: &str) -> Option<(String, String)> {
     let file = root.text(&format!("{FOLDER}/{path}.md")).replace("\r\n", "\n");
     let (hash, rest) = file.strip_prefix(OPENING)?.split_once('\n')?;
     let text = Vec::from_iter(rest.split_once("---\n")?.1.split_whitespace()).join(" ");
-    Some((hash.trim().into(), text[..text.floor_char_boundary(LONGEST_SUMMARY)].into()))
+    Some((hash.trim().into(), lathe_syntax::shortened(&text, LONGEST_SUMMARY).into()))
 }
 
 impl Summary {
@@ -61,6 +61,10 @@ impl Place {
             Some((path.into(), entry.metadata().ok().filter(fs::Metadata::is_file)?))
         };
         walk.into_iter().flatten().flatten().filter_map(about).collect()
+    }
+
+    pub fn summary_count(&self) -> usize {
+        self.summary_files().len()
     }
 
     /// A summary is part of its file's entry, and so of its version.

@@ -1,19 +1,25 @@
 //! Where a name is defined and used, and how files belong together. It goes by names alone.
 
-use lathe_syntax::Symbol;
+use std::collections::HashSet;
+
+use lathe_syntax::{Symbol, shortened};
 
 use crate::postings::Counts;
 use crate::{Entry, IndexError, Knowledge, Role, passage, terms};
 
 const MOST_DEFINING_FILES: usize = 200;
 const MOST_USING_FILES: usize = 60;
+const USES_OF_ONE_FILE: usize = 6;
+const LONGEST_USE: usize = 160;
 const STANDS_FOR_ITS_FOLDER: &[&str] = &["mod", "index", "__init__", "lib", "main"];
 
 #[derive(Default)]
 pub struct Found {
     /// Each with its file's path.
     pub definitions: Vec<(String, Symbol)>,
+    /// The first of each file.
     pub uses: Vec<Use>,
+    pub further_uses: usize,
     /// That may have the name, and were not read.
     pub further_files: usize,
 }
@@ -39,6 +45,19 @@ pub fn module_of(path: &str) -> &str {
     let mut parts = path.rsplit('/').filter(|part| *part != "src");
     let stem = parts.next().unwrap_or_default().split('.').next().unwrap_or_default();
     if STANDS_FOR_ITS_FOLDER.contains(&stem) { parts.next().unwrap_or(stem) } else { stem }
+}
+
+/// False if `name` stands in the text only after other types than `owner`, as in `Other::name`.
+fn may_be_of(owner: Option<&str>, name: &str, text: &str) -> bool {
+    let is_in_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let is_ours = |(at, _): (usize, &str)| {
+        let before = text[..at].strip_suffix("::").or(text[..at].strip_suffix('.')).unwrap_or_default();
+        let qualifier = &before[before.trim_end_matches(is_in_name).len()..];
+        let is_type = qualifier.starts_with(char::is_uppercase) && qualifier.contains(char::is_lowercase);
+        let is_whole = !text[..at].ends_with(is_in_name) && !text[at + name.len()..].starts_with(is_in_name);
+        is_whole && (!is_type || qualifier == "Self" || owner.is_none_or(|owner| owner == qualifier))
+    };
+    text.match_indices(name).any(is_ours)
 }
 
 impl Entry {
@@ -68,14 +87,28 @@ impl Knowledge {
 
     /// With whether all files that have the name were looked at.
     pub fn callers(&self, written: &str) -> Result<(Vec<Caller>, bool), IndexError> {
-        let name = terms::identifiers(written).last().unwrap_or_default();
+        let mut names = Vec::from_iter(terms::identifiers(written));
+        let (name, owner) = (names.pop().unwrap_or_default(), names.pop());
         let (having, mut callers) = (self.files_naming(name)?, Vec::new());
         for (at, _) in having.iter().take(MOST_DEFINING_FILES) {
             let Entry { path, outline, .. } = self.entry_of(*at)?;
-            let symbols = outline.symbols.into_iter().map(|symbol| (symbol.calls, symbol.line, Some(symbol.name)));
-            let calling =
-                symbols.chain([(outline.calls, 1, None)]).filter(|(calls, ..)| calls.iter().any(|call| call == name));
-            callers.extend(calling.map(|(_, line, name)| Caller { path: path.clone(), line, name }));
+            let text = owner.map(|_| self.root.text(&path)).unwrap_or_default();
+            let lines = Vec::from_iter(text.lines());
+            let symbols = outline
+                .symbols
+                .into_iter()
+                .map(|symbol| (symbol.calls, symbol.line, symbol.end_line, Some(symbol.name)));
+            for (calls, line, end, own_name) in symbols.chain([(outline.calls, 1, u32::MAX, None)]) {
+                let mut body = lines
+                    .get(line as usize - usize::from(own_name.as_deref() != Some(name))..lines.len().min(end as usize))
+                    .unwrap_or_default()
+                    .iter();
+                if calls.iter().any(|call| call == name)
+                    && (owner.is_none() || body.any(|text| may_be_of(owner, name, text)))
+                {
+                    callers.push(Caller { path: path.clone(), line, name: own_name });
+                }
+            }
         }
         Ok((callers, having.len() <= MOST_DEFINING_FILES))
     }
@@ -101,27 +134,25 @@ impl Knowledge {
                 found.definitions.retain(|(_, symbol)| is_closer(symbol));
             }
         }
+        found
+            .definitions
+            .sort_by_key(|(path, _)| [".d.ts", ".pyi", ".h"].iter().any(|declares| path.ends_with(declares)));
         let name =
             found.definitions.first().map_or(name, |(_, symbol)| symbol.name.trim_end_matches(['?', '!'])).to_owned();
         for (at, _) in having.iter().take(MOST_USING_FILES) {
             let (Entry { path, outline, .. }, text) = (self.entry_of(*at)?, self.root.text(&self.files[*at].path));
-            for (text, line) in text
-                .lines()
-                .zip(1..)
-                .filter(|(text, _)| text.contains(&name) && terms::identifiers(text).any(|word| word == name))
-            {
-                let symbol = passage::around(&outline.symbols, line);
-                if !symbol.is_some_and(|symbol| {
-                    symbol.line == line && symbol.name.starts_with(&name) && symbol.kind != "impl"
-                }) {
-                    found.uses.push(Use {
-                        path: path.clone(),
-                        line,
-                        text: text.trim().into(),
-                        within: symbol.map(|symbol| symbol.name.clone()),
-                    });
-                }
-            }
+            let defining =
+                outline.symbols.iter().filter(|symbol| symbol.name.starts_with(&name) && symbol.kind != "impl");
+            let defining = HashSet::<_>::from_iter(defining.map(|symbol| symbol.line));
+            let mut uses =
+                text.lines().zip(1..).filter(|(text, line)| may_be_of(owner, &name, text) && !defining.contains(line));
+            found.uses.extend(uses.by_ref().take(USES_OF_ONE_FILE).map(|(text, line)| Use {
+                path: path.clone(),
+                line,
+                text: shortened(text.trim(), LONGEST_USE).into(),
+                within: passage::around(&outline.symbols, line).map(|symbol| symbol.name.clone()),
+            }));
+            found.further_uses += uses.count();
         }
         Ok(found)
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use lathe_store::Database;
+use lathe_store::{Database, StoreError};
 use lathe_syntax::Outline;
 use rusqlite::{OptionalExtension, params};
 
@@ -71,9 +71,17 @@ impl Batch {
     }
 }
 
+/// The store's own message would speak of the session journal.
+pub fn open_database(folder: &Path, name: &str, schema: &str) -> Result<Database, IndexError> {
+    Database::open(folder, name, &[schema]).map_err(|error| match error {
+        StoreError::Database(error) => error.into(),
+        other => other.into(),
+    })
+}
+
 impl Tables {
     pub fn open(folder: &Path) -> Result<Self, IndexError> {
-        Ok(Self(Database::open(folder, FILE, &[SCHEMA])?))
+        Ok(Self(open_database(folder, FILE, SCHEMA)?))
     }
 
     /// Until [`Self::let_go`], all reads see the index as it is now, whatever other processes do.

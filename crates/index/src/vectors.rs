@@ -8,6 +8,7 @@ use lathe_store::Database;
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
+use crate::tables::open_database;
 use crate::{IndexError, cards};
 
 const SCHEMA: &str = "CREATE TABLE vectors (key INTEGER PRIMARY KEY, stamp INTEGER NOT NULL, body BLOB NOT NULL)";
@@ -38,12 +39,8 @@ impl Vector {
 }
 
 impl Vectors {
-    pub fn file_name(model: &str) -> String {
-        format!("vectors-1-{:016x}.db", cards::hash(model))
-    }
-
     pub fn open(folder: &Path, model: &str) -> Result<Self, IndexError> {
-        Ok(Self(Database::open(folder, &Self::file_name(model), &[SCHEMA])?))
+        Ok(Self(open_database(folder, &format!("vectors-1-{:016x}.db", cards::hash(model)), SCHEMA)?))
     }
 
     /// Gives each row's stamp and vectors.

@@ -75,7 +75,7 @@ impl Drop for Database {
 }
 
 /// Sessions hold the user's code and prompts, so nobody else may enter.
-pub(crate) fn create_private(folder: &Path) -> Result<(), StoreError> {
+pub fn create_private(folder: &Path) -> Result<(), StoreError> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.map_err(|source| StoreError::Folder { path: folder.to_owned(), source })
 }

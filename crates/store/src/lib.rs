@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use rusqlite::ErrorCode;
 
 pub use archive::{Archive, ArchivedTurn, BlobId, Deleted};
-pub use database::Database;
+pub use database::{Database, create_private};
 pub use journal::Journal;
 pub use ledger::{Run, Spending, Totals, today};
 pub use lock::{is_open, session_folder};

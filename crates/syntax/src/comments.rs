@@ -28,7 +28,10 @@ fn inner(line: &str) -> Option<&str> {
 
 pub fn first_sentence<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let mut text = String::new();
-    let paragraph = lines.map(str::trim).skip_while(|line| !line.contains(char::is_alphabetic));
+    let lines = Vec::from_iter(lines.map(str::trim).skip_while(|line| !line.contains(char::is_alphabetic)).take(12));
+    let is_underlined =
+        lines.get(1).is_some_and(|rule| ["~~~", "===", "---"].iter().any(|start| rule.starts_with(start)));
+    let paragraph = lines.into_iter().skip(if is_underlined { 2 } else { 0 }).skip_while(|line| line.is_empty());
     for line in paragraph.take_while(|line| !line.is_empty() && !line.starts_with(['@', '<'])) {
         text.extend([line, " "]);
         if text.len() > LONGEST || line.ends_with('.') || line.contains(". ") {
@@ -36,7 +39,7 @@ pub fn first_sentence<'a>(lines: impl Iterator<Item = &'a str>) -> String {
         }
     }
     let end = text.find(". ").map_or(text.len(), |stop| stop + 1);
-    text[..text.floor_char_boundary(end.min(LONGEST))].trim_end().into()
+    crate::shortened(&text[..end], LONGEST).trim_end().into()
 }
 
 /// Of the comment that ends where `before` does, but for attributes between them.

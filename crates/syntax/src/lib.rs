@@ -34,7 +34,19 @@ pub struct Outline {
     pub has_errors: bool,
 }
 
+/// Its start, in whole words: half a secret could not be recognised and masked any more.
+pub fn shortened(text: &str, most_bytes: usize) -> &str {
+    let start = &text[..text.floor_char_boundary(most_bytes)];
+    if start.len() == text.len() { text } else { start.trim_end_matches(|letter: char| letter.is_ascii_graphic()) }
+}
+
 impl Outline {
+    /// Its purpose, or else that of its first documented symbol, which is often the one that it is named after.
+    pub fn likely_purpose(&self) -> &str {
+        let mut said = [&self.purpose].into_iter().chain(self.symbols.iter().map(|symbol| &symbol.doc));
+        said.find(|text| !text.is_empty()).map_or("", String::as_str)
+    }
+
     /// What can be told of a file without a grammar.
     pub fn of_comments(text: &str) -> Self {
         Self { purpose: comments::at_top(text), ..Self::default() }

@@ -3,7 +3,7 @@
 use tree_sitter::{Node, Tree};
 
 use crate::languages::{Role, When};
-use crate::{Language, Outline, Symbol, comments};
+use crate::{Language, Outline, Symbol, comments, shortened};
 
 const LONGEST_SIGNATURE: usize = 200;
 const LONGEST_NAME: usize = 120;
@@ -32,7 +32,8 @@ pub fn of(language: &'static Language, tree: &Tree, text: &str) -> Outline {
         if role != Role::None {
             walk.take(node, role, depth);
         }
-        if cursor.goto_first_child() {
+        // Moving the cursor is most of the work, and bare tokens hold nothing.
+        if node.named_child_count() > 0 && cursor.goto_first_child() {
             depth += 1;
             continue;
         }
@@ -107,15 +108,20 @@ impl<'a> Walk<'a> {
             .take_while(|line| line.trim_start().starts_with(['@', '[', '#']) && !line.contains(name));
         let (lines, bytes) = skipped.fold((0, 0), |(lines, bytes), line| (lines + 1, bytes + line.len()));
         let head = &head[bytes..];
-        let head = if body.is_some() { head } else { head.lines().next().unwrap_or_default() };
-        let words =
-            Vec::from_iter(head[..head.floor_char_boundary(4 * LONGEST_SIGNATURE)].split_whitespace()).join(" ");
+        let head = if body.is_some()
+            || (function.is_none() && FUNCTION_KINDS.contains(&kind) && head.len() < LONGEST_SIGNATURE)
+        {
+            head
+        } else {
+            head.lines().next().unwrap_or_default()
+        };
+        let words = Vec::from_iter(shortened(head, 4 * LONGEST_SIGNATURE).split_whitespace()).join(" ");
         self.open.push((self.outline.symbols.len(), node.end_byte()));
         self.outline.symbols.push(Symbol {
             name: name.into(),
             kind: kind.into(),
             parent,
-            signature: words[..words.floor_char_boundary(LONGEST_SIGNATURE)].trim_end_matches(['{', ':', ' ']).into(),
+            signature: shortened(&words, LONGEST_SIGNATURE).trim_end_matches(['{', ':', ' ']).into(),
             doc: self.docstring(body).unwrap_or_else(|| comments::above(self.text.get(..start).unwrap_or_default())),
             line: node.start_position().row as u32 + 1 + lines,
             end_line: node.end_position().row as u32 + u32::from(node.end_position().column > 0),
@@ -183,7 +189,7 @@ impl<'a> Walk<'a> {
             return;
         }
         let text = self.text_of(source.unwrap_or(node));
-        let text = &text[..text.floor_char_boundary(LONGEST_SIGNATURE)];
+        let text = shortened(text, LONGEST_SIGNATURE);
         let quoted = text.split(['"', '\'']).nth(1).or_else(|| text.strip_prefix('#')?.split(['<', '>']).nth(1));
         let words = text.trim_end_matches(';').split_whitespace().filter(|word| !word.starts_with("pub("));
         let words = words.skip_while(|word| IMPORT_WORDS.split(' ').any(|keyword| keyword == *word));

@@ -18,7 +18,7 @@ fn check(path: &str, source: &str, purpose: &str, imports: &[&str], symbols: &[&
         };
         assert_eq!(Vec::from_iter(outline.symbols.iter().map(describe)), symbols);
         assert_eq!(outline.imports, imports);
-        assert_eq!((&*outline.purpose, outline.has_errors), (purpose, false));
+        assert_eq!((outline.likely_purpose(), outline.has_errors), (purpose, false));
     }
 }
 
@@ -172,4 +172,10 @@ fn only_an_error_that_is_new_counts_and_deep_nesting_is_no_trouble() {
         [Some(2), None, None]
     );
     assert!(python.outline(&format!("a = {}1{}", "f(".repeat(20_000), ")".repeat(20_000))).is_some());
+}
+
+#[test]
+fn a_purpose_is_found_in_a_bare_block_and_under_a_title() {
+    check("a.rs", "/* Copyright them. */\n\n/*!\nFinds files.\n\nMore.\n*/\n", "Finds files.", &[], &[]);
+    check("a.py", "\"\"\"\nshop.cart\n~~~~~~~~~\n\nAdds up.\n\"\"\"\n", "Adds up.", &[], &[]);
 }

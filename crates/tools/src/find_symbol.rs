@@ -11,10 +11,11 @@ use crate::Context;
 
 const MOST_DEFINITIONS: usize = 15;
 const MOST_USES: usize = 40;
-const USES_OF_ONE_FILE: usize = 6;
 
 const DESCRIPTION: &str = "Find where {name} is defined, what it calls, and where it is used. It goes by the name alone, \
     which may be qualified, as in Cart.total.";
+
+pub const LEFT_OUT: &str = "[generated and very large files are not indexed; search_files reads those too]";
 
 pub struct FindSymbol(pub Arc<Context>);
 
@@ -37,9 +38,8 @@ impl Tool for FindSymbol {
     }
 }
 
-fn describe(Found { definitions, uses, further_files }: &Found) -> String {
-    let mut text =
-        String::from(if definitions.is_empty() { "No definition was found in the workspace.\n" } else { "Defined:\n" });
+fn describe(Found { definitions, uses, further_uses, further_files }: &Found) -> String {
+    let mut text = String::from(if definitions.is_empty() { "No definition was found.\n" } else { "Defined:\n" });
     for (path, Symbol { line, end_line, parent, signature, doc, calls, .. }) in
         definitions.iter().take(MOST_DEFINITIONS)
     {
@@ -54,19 +54,16 @@ fn describe(Found { definitions, uses, further_files }: &Found) -> String {
             .map(|_| format!("[and {} more; qualify the name]\n", definitions.len() - MOST_DEFINITIONS)),
     );
     text += if uses.is_empty() { "No use was found.\n" } else { "Used:\n" };
-    let shown = Vec::from_iter(
-        uses.chunk_by(|one, next| one.path == next.path)
-            .flat_map(|file| file.iter().take(USES_OF_ONE_FILE))
-            .take(MOST_USES),
-    );
-    for Use { path, line, text: code, within } in &shown {
+    let shown = &uses[..uses.len().min(MOST_USES)];
+    for Use { path, line, text: code, within } in shown {
         let _ = writeln!(
             text,
-            "{path}:{line}{}: {code:.160}",
+            "{path}:{line}{}: {code}",
             within.as_ref().map(|name| format!(" in {name}")).unwrap_or_default()
         );
     }
-    match (uses.len() - shown.len(), further_files) {
+    match (uses.len() - shown.len() + further_uses, further_files) {
+        (0, 0) if definitions.is_empty() || uses.is_empty() => text + LEFT_OUT,
         (0, 0) => text,
         (more, 0) => format!("{text}[and {more} more; search_files lists them]"),
         (more, files) => {

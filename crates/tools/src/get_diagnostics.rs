@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lathe_agent::{Action, Grant, Outcome, Tool, parse_arguments};
-use lathe_checks::{Checker, Diagnostic, DiagnosticsReader, LanguageServer, Severity, Target, checkers_for};
+use lathe_checks::{Checker, Diagnostic, DiagnosticsReader, LanguageServer, Plan, Severity, Target, checkers_for};
 use lathe_protocol::ToolSpec;
 use lathe_shell::{End, Job, Tap};
 use serde::Deserialize;
@@ -46,7 +46,8 @@ impl Tool for GetDiagnostics {
     fn prepare(&self, arguments: Value) -> Result<Action, String> {
         let Arguments { path } = parse_arguments(arguments)?;
         let (context, path) = (self.0.clone(), self.0.checked_path(path.as_deref())?);
-        let (folder, checkers) = checkers_for(&Target { root: context.workspace.root(), path: &path })?;
+        let plan = checkers_for(&Target { root: context.workspace.root(), path: &path })?;
+        let (caveat, Plan { folder, checks: checkers, .. }) = (plan.caveat(), plan);
         if checkers.is_empty() {
             return Err("No compiler or linter that this tool knows is set up for that, and only a file can go to a \
                 language server. Name a file, or build with run_command."
@@ -54,24 +55,51 @@ impl Tool for GetDiagnostics {
         }
         Ok(Action::new(effect(checkers.iter().map(|checker| &checker.line), &folder), async move |grant| {
             let mut findings = Findings::default();
-            for Checker { line, server } in &checkers {
+            for checker @ Checker { line, server, .. } in &checkers {
                 match server {
                     _ if grant.cancel.is_cancelled() => return Err("Interrupted before it finished.".into()),
                     Some(server) => findings.ask(&context, &grant, (server, line), &folder, &path).await?,
-                    None => findings.run(&context, &grant, line, &folder).await?,
+                    None => findings.run(&context, &grant, checker, &folder, &path).await?,
                 }
             }
-            Ok(findings.describe(&context, &path))
+            let is_by_build_alone =
+                path.is_file() && checkers.iter().all(|checker| checker.server.is_none() && !checker.lists_files);
+            let doubt = (is_by_build_alone && findings.diagnostics.is_empty())
+                .then(|| "\n[a file that the build leaves out is not checked]".into());
+            let mut outcome = findings.describe(&context, &path);
+            outcome.text.extend(caveat.or(doubt));
+            Ok(outcome)
         }))
     }
 }
 
 impl Findings {
-    async fn run(&mut self, context: &Arc<Context>, grant: &Grant, line: &str, folder: &Path) -> Result<(), String> {
+    async fn run(
+        &mut self,
+        context: &Arc<Context>,
+        grant: &Grant,
+        Checker { line, lists_files, .. }: &Checker,
+        folder: &Path,
+        path: &Path,
+    ) -> Result<(), String> {
         let mut reader = DiagnosticsReader::new(folder);
-        let checked = context.check(grant, line, folder, |line| reader.read(line)).await?;
+        let mut is_covered = !lists_files;
+        let read = |line: &str| {
+            is_covered |=
+                line.starts_with('/') && !line.contains("/node_modules/") && Path::new(line).starts_with(path);
+            reader.read(line);
+        };
+        let checked = context.check(grant, line, folder, read).await?;
+        // Projects that need each other's output cannot be checked without writing it.
+        let needs_build = reader.found.extract_if(.., |found| found.message.starts_with("TS6310")).count() > 0;
         let has_errors = reader.found.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
         match checked.end {
+            _ if needs_build => {
+                self.troubles.push("These projects must be built: run `tsc --build` with run_command.".into())
+            }
+            End::Exited(code) if !is_covered && (code == 0 || has_errors) => {
+                self.troubles.push(format!("`{line}` covers no file there."))
+            }
             _ if reader.is_cut => {
                 self.troubles.push(format!("`{line}` has more than are counted. {}", checked.pointer))
             }

@@ -2,7 +2,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use lathe_agent::{Action, Outcome, Tool, parse_arguments};
-use lathe_checks::{Results, ResultsReader, Runner, Target, Wanted, runners_for};
+use lathe_checks::{Plan, Results, ResultsReader, Runner, Target, Wanted, runners_for};
 use lathe_protocol::ToolSpec;
 use lathe_shell::End;
 use serde::Deserialize;
@@ -32,7 +32,7 @@ impl Tool for RunTests {
     fn spec(&self) -> ToolSpec {
         let properties = json!({
             "path": {"type": "string", "description": "A project's folder, or a folder or file of tests. For Rust and .NET it picks the project"},
-            "filter": {"type": "string", "description": "Only tests whose names match"},
+            "filter": {"type": "string", "description": "Part of a name, or a whole one as this tool gives it"},
             "list": {"type": "boolean", "description": "Name the tests, and run none"},
         });
         ToolSpec::new("run_tests", DESCRIPTION, properties, &[])
@@ -41,12 +41,17 @@ impl Tool for RunTests {
     fn prepare(&self, arguments: Value) -> Result<Action, String> {
         let Arguments { path, filter, list } = parse_arguments(arguments)?;
         let (context, only_lists) = (self.0.clone(), list.unwrap_or(false));
+        let (path, filter) = match path {
+            Some(id) if id.contains(".py::") => (None, Some(id)),
+            path => (path, filter),
+        };
         let filter = filter.as_deref().map(str::trim).filter(|filter| !filter.is_empty());
         if filter.is_some_and(|filter| filter.starts_with(['-', '@']) || filter.contains('\0')) {
             return Err("Invalid arguments: `filter` is part of a test's name. For options use run_command.".into());
         }
         let target = Target { root: context.workspace.root(), path: &context.checked_path(path.as_deref())? };
-        let (folder, runners) = runners_for(&target, Wanted { filter, only_lists })?;
+        let plan = runners_for(&target, Wanted { filter, only_lists })?;
+        let (caveat, Plan { folder, checks: runners, .. }) = (plan.caveat(), plan);
         if runners.is_empty() {
             return Err(
                 "No project there uses cargo, go, dotnet, pytest, or an installed jest or vitest. Use run_command."
@@ -71,6 +76,7 @@ impl Tool for RunTests {
             }
             outcome.is_error |= grant.cancel.is_cancelled();
             outcome.text = outcome.text.trim_end().replace(&format!("{}/", context.workspace.root().display()), "");
+            outcome.text.extend(caveat);
             Ok(with_notices(outcome, notices))
         }))
     }
@@ -87,15 +93,21 @@ fn listing(Results { listed: (count, names), .. }: &Results, checked: &Checked) 
 }
 
 /// The same. Whenever the counts do not explain how it ended, the output itself is given.
-fn verdict(Results { passed, failed, skipped, failures, .. }: &Results, checked: &Checked) -> (String, bool) {
+fn verdict(
+    Results { passed, failed, skipped, failures, is_cut_short, .. }: &Results,
+    checked: &Checked,
+) -> (String, bool) {
     let counts = format!("{passed} passed, {failed} failed, {skipped} skipped.");
     match (checked.end, passed, failed) {
         (End::Exited(0), 1.., 0) => return (counts, true),
         (End::Exited(1..), _, 1..) if !failures.is_empty() => {}
+        (End::Exited(0), 0, 0) if *skipped > 0 => {
+            return (format!("No test ran: {skipped} skipped or filtered out."), false);
+        }
         (_, 0, 0) => return (format!("No test is known to have run.\n{}", checked.plainly), false),
         _ => return (format!("{counts} That does not explain how it ended:\n{}", checked.plainly), false),
     }
-    let mut text = counts;
+    let mut text = counts + if *is_cut_short { " It was cut short, so others may not have run." } else { "" };
     for (nth, failure) in failures.iter().take(NAMED_FAILURES).enumerate() {
         let _ = write!(text, "\nFAILED {}", failure.name);
         failure.details().filter(|_| nth < DETAILED_FAILURES).for_each(|line| _ = write!(text, "\n  {line}"));

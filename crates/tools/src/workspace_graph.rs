@@ -57,7 +57,8 @@ fn some<'a>(names: impl Iterator<Item = &'a str>, most: usize) -> String {
 fn projects(members: &[Member], wanted: Option<&str>) -> String {
     let has = |text: &str| wanted.is_none_or(|wanted| text.to_lowercase().contains(&wanted.trim().to_lowercase()));
     let meant = Vec::from_iter(members.iter().enumerate().filter(|(_, member)| has(&member.name) || has(&member.path)));
-    let mut text = String::from(if meant.is_empty() { "No such project was found." } else { "" });
+    let mut text =
+        String::from(if meant.is_empty() { "No such .NET, Cargo, npm or Go project was found." } else { "" });
     for (at, Member { kind, name, path, uses }) in meant.iter().take(MOST_MEMBERS) {
         let users = members.iter().filter(|other| wanted.is_some() && other.uses.contains(at));
         let _ = writeln!(text, "{name} ({kind}, {path})");
@@ -74,7 +75,11 @@ fn projects(members: &[Member], wanted: Option<&str>) -> String {
 
 fn callers(knowledge: &Knowledge, name: &str) -> Result<String, IndexError> {
     let (callers, is_whole) = knowledge.callers(name)?;
-    let mut text = String::from(if callers.is_empty() { "No call of that name was found.\n" } else { "Called by:\n" });
+    let mut text = String::from(if callers.is_empty() {
+        "No call of that name was found.\n"
+    } else {
+        "Callers, by the name alone:\n"
+    });
     for (nth, Caller { path, line, name }) in callers.iter().take(MOST_CALLERS).enumerate() {
         let _ = writeln!(text, "{path}:{line} {}", name.as_deref().unwrap_or("(outside any function)"));
         let above = name.as_ref().filter(|_| nth < FOLLOWED_CALLERS).map(|name| knowledge.callers(name)).transpose()?;
@@ -84,5 +89,6 @@ fn callers(knowledge: &Knowledge, name: &str) -> Result<String, IndexError> {
         text.extend((!above.is_empty()).then(|| format!("  called by: {above}\n")));
     }
     text.extend((!is_whole || callers.len() > MOST_CALLERS).then_some("[there may be more; search_files lists them]"));
+    text.extend(callers.is_empty().then_some(crate::find_symbol::LEFT_OUT));
     Ok(text)
 }

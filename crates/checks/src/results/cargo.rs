@@ -26,7 +26,7 @@ impl Reader for Cargo {
             results.count(summary);
             self.first = results.failures.len();
         } else if line.starts_with("  process didn't exit successfully") {
-            results.failed += 1;
+            (results.failed, results.is_cut_short) = (results.failed + 1, true);
             self.open = results.keep(FailedTest::named("(a whole program)"));
             results.say(self.open.take(), line.trim_start());
         } else if line == "failures:" {

@@ -1,6 +1,6 @@
 //! The events of `go test -json`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Deserialize;
 
@@ -12,6 +12,8 @@ pub struct Go {
     open: BTreeMap<(String, String), FailedTest>,
     /// Those with parts, and whether one of these has failed.
     parents: HashSet<(String, String, bool)>,
+    /// By package.
+    passed: HashMap<String, usize>,
 }
 
 #[derive(Default, Deserialize)]
@@ -32,7 +34,12 @@ impl Reader for Go {
             return self.open.entry(Default::default()).or_default().say(line);
         };
         let is_frame = ["=== ", "--- ", "FAIL\n", "FAIL\t"].iter().any(|start| output.trim_start().starts_with(start));
+        results.is_cut_short |= output.starts_with("panic: ");
         match &*action {
+            // A test passes even if the filter has left none of its parts to run.
+            "output" if test.is_empty() && output.starts_with("testing: warning: no tests to run") => {
+                results.passed -= self.passed.remove(&package).unwrap_or(0);
+            }
             "build-output" => self.open.entry((import_path, String::new())).or_default().say(&output),
             "output" if !is_frame => self.open.entry((package, test)).or_default().say(&output),
             "pass" | "skip" | "fail" => {
@@ -55,12 +62,18 @@ impl Reader for Go {
                     }
                     "fail" => {}
                     _ if test.is_empty() || has_parts => return,
-                    "pass" => return results.passed += 1,
+                    "pass" => {
+                        *self.passed.entry(package).or_default() += 1;
+                        return results.passed += 1;
+                    }
                     _ => return results.skipped += 1,
                 }
                 for (test, said) in failures {
                     results.failed += 1;
-                    results.keep(FailedTest { name: format!("{package} {test}").trim_end().into(), ..said });
+                    results.keep(FailedTest {
+                        name: if test.is_empty() { package.clone() } else { format!("{package}: {test}") },
+                        ..said
+                    });
                 }
             }
             _ => {}

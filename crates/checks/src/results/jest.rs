@@ -4,7 +4,11 @@ use serde::Deserialize;
 
 use super::{FailedTest, Reader, Results};
 
-pub struct Jest;
+#[derive(Default)]
+pub struct Jest {
+    /// An error outside any test, which Vitest leaves out of its report.
+    stray: Option<usize>,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,11 +33,12 @@ struct Test {
     failure_messages: Option<Vec<String>>,
 }
 
+fn is_others_frame(line: &str) -> bool {
+    line.trim_start().starts_with(['a', '❯'])
+        && ["node_modules/", "node:", "<anonymous>)"].iter().any(|mark| line.contains(mark))
+}
+
 fn fail(results: &mut Results, name: &str, said: &str) {
-    let is_others_frame = |line: &str| {
-        line.trim_start().starts_with("at ")
-            && ["node_modules", "node:", "<anonymous>)"].iter().any(|mark| line.contains(mark))
-    };
     results.failed += 1;
     let kept = results.keep(FailedTest::named(name));
     // The colours are escaped in the report, and so have passed the cleaning of the output.
@@ -43,6 +48,14 @@ fn fail(results: &mut Results, name: &str, said: &str) {
 
 impl Reader for Jest {
     fn read(&mut self, line: &str, results: &mut Results) {
+        if line.starts_with('⎯') {
+            let title = Some(line.trim_matches(['⎯', ' ']))
+                .filter(|title| title.starts_with("Un") && *title != "Unhandled Errors");
+            results.failed += usize::from(title.is_some());
+            self.stray = title.and_then(|title| results.keep(FailedTest::named(title)));
+        } else if !is_others_frame(line) {
+            results.say(self.stray, line);
+        }
         let report = line
             .find("{\"num")
             .and_then(|start| Report::deserialize(&mut serde_json::Deserializer::from_str(&line[start..])).ok());

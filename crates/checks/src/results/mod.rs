@@ -29,6 +29,8 @@ pub struct Results {
     /// With what could not be built or loaded.
     pub failed: usize,
     pub skipped: usize,
+    /// Something ended the run, or part of it, before its time.
+    pub is_cut_short: bool,
     /// The first of them.
     pub failures: Vec<FailedTest>,
     /// How many were listed, and the first of them.
@@ -112,7 +114,7 @@ impl ResultsReader {
             Framework::Cargo => Box::<cargo::Cargo>::default(),
             Framework::Dotnet => Box::<dotnet::Dotnet>::default(),
             Framework::Go => Box::<go::Go>::default(),
-            Framework::Jest | Framework::Vitest => Box::new(jest::Jest),
+            Framework::Jest | Framework::Vitest => Box::<jest::Jest>::default(),
             Framework::Pytest => Box::<pytest::Pytest>::default(),
         };
         Self { reader, only_lists, results: Results::default() }

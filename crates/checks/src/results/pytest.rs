@@ -17,6 +17,7 @@ fn title(line: &str, rule: char) -> Option<&str> {
 
 impl Reader for Pytest {
     fn read(&mut self, line: &str, results: &mut Results) {
+        results.is_cut_short |= title(line, '!').is_some();
         if let Some(section) = title(line, '=') {
             (self.section, self.open) = (section.into(), None);
             // A test's own output may hold such a line, but the real one is the last.

@@ -36,6 +36,7 @@ fn cargo() {
     let project = project(&[
         ("Cargo.toml", "[workspace]\nmembers = [\"shop\"]\nresolver = \"3\"\n"),
         ("shop/Cargo.toml", CRATE),
+        ("api/go.mod", "module api"),
         ("shop/src/lib.rs", source),
         ("shop/tests/crash.rs", "#[test] fn dies() { std::process::abort() }\n"),
     ]);
@@ -52,9 +53,15 @@ fn cargo() {
     let results = play(&project, script);
     assert_has_all(
         &results[0],
-        &["2 passed, 2 failed, 1 skipped.\nFAILED bad\n", "src/lib.rs:7:", "the sum", "SIGABRT"],
+        &[
+            "2 passed, 2 failed, 1 skipped. It was cut short, so others may not have run.\nFAILED bad\n",
+            "src/lib.rs:7:",
+            "the sum",
+            "SIGABRT",
+        ],
     );
     assert!(results[1].starts_with("1 passed, 0 failed, 0 skipped.\n[`cargo test"), "{}", results[1]);
+    assert_has(&results[1], "may not cover the projects in api;");
     assert!(results[2].starts_with("No test is known to have run.") && !project.has("ran"));
     assert_has(&results[3], "1 listed:\ndies\n");
     assert_has(&results[4], "Errors: 0. Warnings: 1.\nshop/src/lib.rs:4:41 warning unused variable");
@@ -65,7 +72,7 @@ fn cargo() {
 #[test]
 fn go() {
     let file = "package a\nimport \"testing\"\nfunc TestGood(t *testing.T) {}\nfunc TestLater(t *testing.T) { t.Skip() }\n\
-        func TestBad(t *testing.T) { t.Run(\"x\", func(t *testing.T) { t.Errorf(\"got 2\") }); t.Run(\"y\", func(t *testing.T) {}) }\n";
+        func TestBad(t *testing.T) { t.Run(\"x\", func(t *testing.T) { t.Errorf(\"got 2\") }); t.Run(\"(y)\", func(t *testing.T) {}) }\n";
     let project = project(&[
         ("go.mod", "module example.com/shop\ngo 1.21\n"),
         ("a/a_test.go", file),
@@ -80,10 +87,12 @@ fn go() {
         tests(json!({"path": "a/a_test.go", "filter": "Good"})),
         tests(json!({"path": "a", "list": true})),
         diagnostics("b/b.go"),
+        tests(json!({"path": "a", "filter": "TestBad/typo"})),
+        tests(json!({"path": "a", "filter": "example.com/shop/a: TestBad/(y)"})),
     ];
     let results = play(&project, script);
     let failures = [
-        "shop/a TestBad/x\n      a_test.go:5: got 2",
+        "shop/a: TestBad/x\n      a_test.go:5: got 2",
         "FAILED example.com/shop/b\n",
         "cannot use",
         "TestDies\n  panic: no stock",
@@ -95,6 +104,8 @@ fn go() {
         &results[3],
         &["Errors: 1. Warnings: 0.\nb/b.go:2:23 error cannot use \"x\"", "`go vet ./b`, gopls]"],
     );
+    assert_has(&results[4], "No test is known to have run.");
+    assert_has(&results[5], "1 passed, 0 failed");
 }
 
 #[test]
@@ -102,13 +113,15 @@ fn pytest_ruff_mypy_and_pyright() {
     let file = "import os\nimport pytest\ndef test_good(): pass\n@pytest.mark.parametrize('a', ['x - y'])\ndef test_bad(a):\n    \
         assert 1 + 1 == 3\n@pytest.mark.skip\ndef test_later(): pass\n@pytest.fixture\ndef stock(): raise ValueError('none')\n\
         def test_set_up(stock): pass\ncount: int = 'a'\ndef untyped(): return 1 + 'a'\n";
-    let settings = "[tool.ruff]\nfix = true\nlint.select = [\"F\"]\n[tool.mypy]\n[tool.pytest.ini_options]\naddopts = \"-qq --color=yes\"\n";
-    let project = project(&[("api/pyproject.toml", settings), ("api/my tests/test_a.py", file)]);
+    let settings = "[tool.ruff]\nfix = true\nlint.select = [\"F\"]\n[tool.mypy]\nfiles = [\"fine.py\"]\n[tool.pytest.ini_options]\naddopts = \"-qq --color=yes\"\n";
+    let project = project(&[("api/pyproject.toml", settings), ("api/my tests/test_a.py", file), ("api/fine.py", "")]);
     let script = [
         tests(json!({})),
         tests(json!({"path": "api/my tests", "filter": "good or later"})),
         tests(json!({"list": true})),
         diagnostics("api/my tests/test_a.py"),
+        tests(json!({"filter": "my tests/test_a.py::test_bad[x - y]"})),
+        diagnostics("api"),
     ];
     let results = play(&project, script);
     let bad = "FAILED my tests/test_a.py::test_bad[x - y]\n  my tests/test_a.py:6: in test_bad";
@@ -124,36 +137,51 @@ fn pytest_ruff_mypy_and_pyright() {
         "test_a.py:13:23 error Operator",
     ];
     assert_has_all(&results[3], &from_each);
+    assert_has(&results[4], "0 passed, 1 failed");
+    assert_has(&results[5], "Errors: 1.");
     assert_eq!(project.read("api/my tests/test_a.py"), file);
 }
 
 #[test]
 fn jest_and_vitest() {
-    let file = "describe('cart', () => {\n test('good', () => {})\n test('bad', () => { expect(2).toBe(3) })\n test.skip('later', () => {})\n})";
+    let file = "describe('cart', () => {\n test('good (1+1)', () => {})\n test('bad', () => { expect(2).toBe(3) })\n test.skip('later', () => {})\n})";
     for (name, script, listed) in
         [("jest", "true && jest --colors", "a.test.js"), ("vitest", "vitest run --globals", "a.test.js > cart > bad")]
     {
         let manifest = json!({"scripts": {"test": script}}).to_string();
-        let project = project(&[("package.json", &manifest), ("a.test.js", file), ("b.test.js", "require('nope')")]);
+        let project = project(&[("package.json", &manifest), ("a.test.js", file), ("[b].test.js", "require('nope')")]);
         project.write("vitest.config.mjs", "export default { test: { globals: true } }");
         let script = [
             tests(json!({})),
-            tests(json!({"path": "a.test.js", "filter": "good"})),
+            tests(json!({"path": "a.test.js", "filter": "a.test.js > cart > good (1+1)"})),
             tests(json!({"path": "a.test.js", "list": true})),
+            tests(json!({"path": "[b].test.js"})),
         ];
         let results = play(&project, script);
         let parts = [
             "1 passed, 2 failed, 1 skipped.",
             "FAILED a.test.js: cart bad\n",
             "a.test.js:3:",
-            "FAILED b.test.js\n",
+            "FAILED [b].test.js\n",
             "module 'nope'",
         ];
         assert_has_all(&results[0], &parts);
         ["node_modules", "\u{1b}"].iter().for_each(|noise| assert_lacks(&results[0], noise));
         assert_has(&results[1], "1 passed, 0 failed, 2 skipped.");
         assert_has_all(&results[2], &["listed:\n", listed, name]);
+        assert_has(&results[3], "0 passed, 1 failed");
     }
+}
+
+#[test]
+fn vitest_errors_outside_any_test_are_failures() {
+    let file =
+        "test('good', async () => { Promise.reject(new Error('boom')); await new Promise(done => setTimeout(done)) })";
+    let project = project(&[("package.json", r#"{"scripts": {"test": "vitest --globals"}}"#), ("a.test.js", file)]);
+    assert_has(
+        &play(&project, [tests(json!({}))])[0],
+        "1 passed, 1 failed, 0 skipped.\nFAILED Unhandled Rejection\n  Error: boom",
+    );
 }
 
 #[test]
@@ -162,12 +190,15 @@ fn tsc_also_through_references_and_servers_where_no_project_is() {
         ("web/tsconfig.json", r#"{"files": [], "references": [{"path": "./tsconfig.app.json"}]}"#),
         ("web/tsconfig.app.json", r#"{"compilerOptions": {"noEmit": true, "types": []}, "include": ["src"]}"#),
         ("web/src/a (1).ts", "let a = {x: {y: 1}};\nlet b: {x: {y: string}} = a;\n"),
+        ("web/extra/b.ts", "let broken: number = '';"),
         ("loose/bad.c", "int main(void) { return missing; }\n"),
         ("loose/good.c", "int main(void) { return 0; }\n"),
         ("loose/bad.ts", "export const count: number = 'a';\n"),
     ]);
-    let results =
-        play(&project, ["", "loose/bad.c", "loose/good.c", "loose/bad.ts", "loose", "../home"].map(diagnostics));
+    let results = play(
+        &project,
+        ["", "loose/bad.c", "loose/good.c", "loose/bad.ts", "loose", "../home", "web/extra"].map(diagnostics),
+    );
     assert_has_all(
         &results[0],
         &["Errors: 1. Warnings: 0.\nweb/src/a (1).ts:2:5 error TS2322", "'x.y' are incompatible"],
@@ -177,6 +208,7 @@ fn tsc_also_through_references_and_servers_where_no_project_is() {
     assert_has(&results[3], "loose/bad.ts:1:14 error Type 'string' is not assignable");
     assert_has(&results[4], "No compiler or linter");
     assert_has(&results[5], "the workspace has no");
+    assert_has(&results[6], "covers no file there");
 }
 
 /// With an adapter of its own, so that it needs no package.
@@ -289,7 +321,7 @@ fn the_graph_has_the_references_of_each_ecosystem_and_callers() {
         ("go/go.mod", "module example.com/shop // ours\n"),
         (
             "go/main.go",
-            "package main\nimport (\n\t\"fmt\"\n\t\"example.com/shop/tax\"\n)\nfunc main() { total() }\nfunc total() { fmt.Print(tax.Rate()) }\n",
+            "package main\nimport (\n\t\"fmt\"\n\t\"example.com/shop/tax\"\n)\nfunc main() { total(); Other.Rate() }\nfunc total() { fmt.Print(tax.Rate()) }\n",
         ),
         ("go/tax/tax.go", "package tax\nfunc Rate() int { return 1 }\n"),
     ]);
@@ -303,5 +335,5 @@ fn the_graph_has_the_references_of_each_ecosystem_and_callers() {
     ];
     assert_has_all(&results[0], &references);
     assert_eq!(results[1], "core (Cargo, rs/core/Cargo.toml)\n  used by: app\n");
-    assert_eq!(results[2], "Called by:\ngo/main.go:7 total\n  called by: main\n");
+    assert_eq!(results[2], "Callers, by the name alone:\ngo/main.go:7 total\n  called by: main\n");
 }

@@ -77,6 +77,9 @@ fn a_query_that_shares_no_word_finds_the_symbol_and_is_right_after_an_edit() {
         (&best("authentication")["symbol"], &best("resize images")["path"]),
         (&json!("check_password"), &json!("b.py"))
     );
+    project.write("notes.md", "A picnic has a photograph.");
+    assert_eq!(best("photograph")["path"], "notes.md");
+    project.write("notes.md", "");
     project.write("b.py", "def bark(): pass\n");
     project.write("c.py", "def shrink_photo(picture):\n    \"\"\"Makes a thumbnail.\"\"\"\n");
     assert_eq!(best("resize images")["path"], "c.py");

@@ -65,6 +65,9 @@ pub struct Sync {
     /// Have the model summarize each file of source, into .lathe/knowledge. The cost is shown first
     #[arg(long)]
     summarize: bool,
+    /// The model that summarizes, as provider/id
+    #[arg(short, long, requires = "summarize")]
+    model: Option<String>,
     /// Stop summarizing at this many dollars
     #[arg(long, value_name = "USD", requires = "summarize", value_parser = crate::amounts::dollars)]
     max_cost: Option<f64>,
@@ -102,7 +105,18 @@ pub fn run(site: &Site, action: Action, user: &mut dyn User) -> Result<Report, F
             let query = words.join(" ");
             search(&query, PACKED_FILES, &|knowledge, hits| results::pack(knowledge, hits, &query, budget))
         }
-        Action::Reset => reset(&place, &bar),
+        Action::Reset => {
+            let summaries = place.summary_count();
+            if summaries > 0
+                && user.is_present()
+                && !user.confirm(&format!("This also deletes {summaries} summaries in {NOTES}.\n"))
+            {
+                return Err(Failure::error(
+                    "nothing was deleted; `lathe kb sync --full` rebuilds the index and keeps them",
+                ));
+            }
+            reset(&place, &bar)
+        }
     }
     .map_err(Failure::error)
 }
@@ -145,7 +159,7 @@ fn sync(site: &Site, place: &Place, arguments: &Sync, bar: &Bar, user: &mut dyn 
     };
     let ([files, new, changed, removed], seconds) =
         (place.ask(bar, counts).map_err(Failure::error)?, began.elapsed().as_secs_f64());
-    let summarized = arguments.summarize.then(|| summarize::run(site, place, arguments.max_cost, bar, user));
+    let summarized = arguments.summarize.then(|| summarize::run(site, place, arguments, bar, user));
     let summarized = summarized.transpose()?.unwrap_or_default();
     let meaning = place.embed(bar).map_err(Failure::error)?;
     let text = format!(

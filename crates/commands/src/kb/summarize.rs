@@ -37,13 +37,15 @@ fn estimate(model: &Model, file: &Unsummarized) -> Option<f64> {
 pub fn run(
     site: &Site,
     place: &Place,
-    max_cost: Option<f64>,
+    &super::Sync { max_cost, ref model, .. }: &super::Sync,
     bar: &super::Bar,
     user: &mut dyn User,
 ) -> Result<Summarized, Failure> {
     let due = place.ask(bar, |knowledge| Ok(place.unsummarized(knowledge))).map_err(Failure::error)?;
     let (copies, due): (Vec<_>, Vec<_>) = due.into_iter().partition(|file| file.copy.is_some());
-    let model = (!due.is_empty()).then(|| probe::usable(site, site.settings.model.as_deref())).transpose()?;
+    let model = (!due.is_empty())
+        .then(|| probe::usable(site, model.as_deref().or(site.settings.model.as_deref())))
+        .transpose()?;
     let expected: Option<f64> = model.iter().flat_map(|model| due.iter().map(|file| estimate(model, file))).sum();
     if let Some(model) = &model {
         if max_cost.is_some() && expected.is_none() {
